@@ -1,0 +1,162 @@
+"""Turn users' arguments into clean values, or raise an error that names the argument."""
+
+import math
+import numbers
+import secrets
+from collections.abc import Collection
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+Array = NDArray[Any]
+Shape = tuple[int | None, ...]
+"""A wanted shape, where None stands for any length."""
+
+MAX_BYTES = 16 << 30
+"""The largest single array that qdfast makes."""
+
+Choice = TypeVar("Choice")
+_FLOAT64 = np.dtype(np.float64)
+
+
+def integer(name: str, value: object, low: int = 1, high: int = 2**62) -> int:
+    """A whole number in [low, high]; a float such as 1e6 counts."""
+    whole = isinstance(value, int | np.integer) or (isinstance(value, float) and value.is_integer())
+    if not whole or isinstance(value, bool):
+        raise TypeError(f"{name} must be a whole number, got {value!r}")
+    count: int = int(value)  # type: ignore[call-overload]
+    if count < low:
+        raise ValueError(f"{name} must be at least {low}, got {count}")
+    if count > high:
+        raise ValueError(f"{name} is {count:,}, over the limit of {high:,}")
+    return count
+
+
+def number(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> float:
+    """A finite number in [low, high]."""
+    if not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a number, got {value!r}")
+    real = float(value)
+    if not (math.isfinite(real) and low <= real <= high):
+        raise ValueError(f"{name} must be a finite number in [{low:g}, {high:g}], got {real}")
+    return real
+
+
+def positive(name: str, value: object, high: float = math.inf) -> float:
+    """A finite number in (0, high]."""
+    real = number(name, value, 0, high)
+    if real == 0:
+        raise ValueError(f"{name} must be above 0")
+    return real
+
+
+def choice(name: str, value: Choice, options: Collection[Choice]) -> Choice:
+    if not isinstance(value, str | None) or value not in options:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}")
+    return value
+
+
+def seed(value: object) -> int:
+    """The given seed, or a fresh one for None."""
+    return secrets.randbits(63) if value is None else integer("seed", value, 0, 2**64 - 1)
+
+
+def fits_memory(what: str, size: int) -> None:
+    if size > MAX_BYTES:
+        raise ValueError(f"{what} would take {size / 2**30:,.0f} GiB, over the limit of {MAX_BYTES >> 30} GiB")
+
+
+def numeric(name: str, value: ArrayLike) -> Array:
+    """An array of booleans, integers or reals, in its own type. Masked entries become NaN."""
+    if type(value) is not np.ndarray:
+        if isinstance(value, np.ma.MaskedArray):
+            value = value.astype(float).filled(np.nan)
+        elif hasattr(value, "detach"):  # a torch tensor, perhaps with a gradient
+            value = value.detach().numpy()
+    try:
+        array = np.asarray(value)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be a rectangular array of numbers: {error}") from None
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"{name} must hold real numbers, got {type(value).__name__} of type {array.dtype}")
+    return array
+
+
+def shaped(name: str, array: Array, shape: Shape) -> Array:
+    """`array`, if it has `shape`. An empty list passes as an empty batch."""
+    got = array.shape
+    if got == shape or (shape and shape[0] is None and got[1:] == shape[1:] and got):
+        return array
+    if len(got) == len(shape) and all(want in (None, size) for want, size in zip(shape, got, strict=True)):
+        return array
+    if got == (0,) and shape and not shape[0] and None not in shape[1:]:
+        return array.reshape(0, *shape[1:])  # type: ignore[arg-type]
+    raise ValueError(f"{name} must have shape {str(shape).replace('None', 'n')}, got {got}")
+
+
+def floats(name: str, value: ArrayLike, shape: Shape) -> Floats:
+    """A row-major, aligned float64 array of `shape`: the form that the Rust core reads."""
+    array = shaped(name, numeric(name, value), shape)
+    if array.dtype is _FLOAT64 and (flags := array.flags).c_contiguous and flags.aligned:
+        return array
+    fits_memory(name, array.size * 8)
+    return np.array(array, np.float64, order="C")
+
+
+def finite(name: str, value: ArrayLike, shape: Shape) -> Floats:
+    array = floats(name, value, shape)
+    if not np.isfinite(array).all():
+        raise ValueError(f"{name} must be finite, got {array[~np.isfinite(array)][0]}")
+    return array
+
+
+def intervals(name: str, value: Any, count: int | None = None, *, open_ended: bool = False) -> Floats:
+    """(low, high) pairs, one a row. With `open_ended`, None or infinity leaves a side open."""
+    if open_ended and isinstance(value, list | tuple):
+        value = [_close(pair) for pair in value]
+    pairs = floats(name, value, (count, 2)).copy()
+    if not len(pairs):
+        raise ValueError(f"{name} must hold at least one (low, high) pair")
+    for axis, (low, high) in enumerate(pairs.tolist()):
+        is_open = open_ended and (math.isinf(low) or math.isinf(high))
+        if not (low < high and (is_open or 1e-300 < high - low < math.inf)):
+            raise ValueError(f"{name}[{axis}] must be a finite (low, high) with low < high, got {(low, high)}")
+    return pairs
+
+
+def _close(pair: Any) -> Any:
+    if pair is None:
+        return -math.inf, math.inf
+    if isinstance(pair, list | tuple) and len(pair) == 2:
+        return -math.inf if pair[0] is None else pair[0], math.inf if pair[1] is None else pair[1]
+    return pair
+
+
+def images(name: str, value: ArrayLike) -> NDArray[np.bool_] | NDArray[np.float32]:
+    """A batch of images: bool if black and white (bool, 0/1 or 0/255), else float32 in [0, 1].
+
+    Grey levels run to 1 in reals and to 255 in integers.
+    """
+    array = shaped(name, numeric(name, value), (None, None, None))
+    if 0 in array.shape[1:]:
+        raise ValueError(f"{name} must be at least one pixel high and wide, got shape {array.shape}")
+    fits_memory(name, array.size)
+    if array.dtype.kind == "b":
+        return np.ascontiguousarray(array)
+    lit = np.ascontiguousarray(array != 0)
+    top = array.max(initial=0)
+    if top in (0, 1, 255) and np.array_equal(array, lit * top):
+        return lit
+    white = 1 if array.dtype.kind == "f" else 255
+    if not (array.min() >= 0 and top <= white):
+        raise ValueError(f"{name} must lie in [0, {white}], got values from {array.min()} to {top}")
+    return np.ascontiguousarray(array / white, np.float32)
+
+
+def bitmaps(name: str, value: ArrayLike) -> NDArray[np.bool_]:
+    array = images(name, value)
+    if array.dtype.kind != "b":
+        raise ValueError(f"{name} must be black and white (bool, 0/1 or 0/255), but has grey levels")
+    return array.view(np.bool_)
