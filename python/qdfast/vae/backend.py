@@ -1,0 +1,61 @@
+"""Where and how the network runs."""
+
+from dataclasses import dataclass
+from typing import Protocol, Self
+
+import torch
+from torch import Tensor
+
+from qdfast import checks
+from qdfast.checks import Array
+from qdfast.vae.architecture import Architecture
+from qdfast.vae.plain import PlainNetwork
+
+
+class Network(Protocol):
+    """A function of one weight vector, differentiable if that vector is."""
+
+    def encode(self, images: Tensor) -> Tensor:
+        """Means, then log-variances: (n, 2 * latent_dim)."""
+
+    def decode(self, latents: Tensor) -> Tensor:
+        """Logits: (n, height, width)."""
+
+
+@dataclass(frozen=True)
+class Backend:
+    device: torch.device
+    dtype: torch.dtype
+
+    @classmethod
+    def choose(cls, device: str, precision: str) -> Self:
+        checks.choice("precision", precision, ("auto", "float32"))
+        present = devices()
+        checks.choice("device", device, ["auto", *present])
+        chosen = torch.device(present[0] if device == "auto" else device)
+        halved = precision == "auto" and chosen.type == "cpu" and has_bfloat16()
+        return cls(chosen, torch.bfloat16 if halved else torch.float32)
+
+    def network(self, architecture: Architecture, weights: Tensor) -> Network:
+        return PlainNetwork(architecture, weights)
+
+    def tensor(self, array: Array) -> Tensor:
+        """A copy of `array` on the device."""
+        return torch.from_numpy(array.copy()).to(self.device)
+
+
+def devices() -> list[str]:
+    """The devices of this machine, best first."""
+    cuda = (
+        [f"cuda:{index}" for index in range(torch.cuda.device_count())] if torch.cuda.is_available() else []
+    )
+    return [
+        *(["cuda", *cuda] if cuda else []),
+        *(["mps"] if torch.backends.mps.is_available() else []),
+        "cpu",
+    ]
+
+
+def has_bfloat16() -> bool:
+    """Whether the CPU multiplies in bfloat16. Where it is emulated, it is slower than float32."""
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))

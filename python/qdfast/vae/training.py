@@ -1,0 +1,206 @@
+"""Training, as a function from the state before an epoch to the state after it."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torch.optim.adam import adam
+
+from qdfast import checks
+from qdfast.checks import Array, Floats
+from qdfast.storage import State
+from qdfast.vae.architecture import Architecture, Singles
+from qdfast.vae.backend import Backend, Network
+
+KL_WEIGHT = 4
+FINAL_GAMMA = 5
+LEARNING_RATE = 0.001
+HISTORY = ("reconstruction", "kl", "total", "gamma", "training")
+
+
+class Preset(NamedTuple):
+    batch_size: int
+    start_at_mean_pixel: bool
+    usual_epochs: int
+    """Enough for 512 shapes."""
+
+
+PRESETS = {"fast": Preset(32, True, 60), "paper": Preset(128, False, 500)}
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The arguments of one fit."""
+
+    epochs: int | None
+    preset: str
+    kl_loss: str
+    count: int
+    checksum: int
+
+    @property
+    def least_epochs(self) -> int:
+        """Without a given number, ten times the images get about three times the steps."""
+        return self.epochs or math.ceil(
+            PRESETS[self.preset].usual_epochs * math.sqrt(512 / max(self.count, 8))
+        )
+
+    def gamma(self, epoch: int) -> float:
+        return FINAL_GAMMA * min(1, epoch / max(1, self.least_epochs - 1))
+
+    def is_done(self, history: Floats) -> bool:
+        if len(history) < self.least_epochs:
+            return False
+        return self.epochs is not None or has_converged(history) or len(history) >= 3 * self.least_epochs
+
+
+def has_converged(history: Floats) -> bool:
+    """Whether the last fifth of the epochs lowered the validation loss, without gamma, by less than 1%."""
+    loss = history[:, 0] + KL_WEIGHT * history[:, 1]
+    earlier = loss[: -math.ceil(len(loss) / 5)]
+    return bool(len(earlier) and loss.min() >= 0.99 * earlier.min())
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A fit between two epochs. It never changes, so an interrupt cannot leave it half updated."""
+
+    plan: Plan
+    weights: Singles
+    best_weights: Singles
+    moments: Singles
+    """Adam's first and second."""
+    history: Floats
+    """A row for each epoch, with the columns of HISTORY."""
+
+    @classmethod
+    def start(cls, plan: Plan, weights: Singles) -> Self:
+        return cls(
+            plan, weights, weights, np.zeros((2, len(weights)), np.float32), np.empty((0, len(HISTORY)))
+        )
+
+    @classmethod
+    def from_state(cls, state: State, size: int) -> Self:
+        return cls(
+            Plan(**state["plan"]),
+            read_singles(state, "weights", (size,)),
+            read_singles(state, "best_weights", (size,)),
+            read_singles(state, "moments", (2, size)),
+            read_history(state),
+        )
+
+
+def read_singles(state: State, name: str, shape: checks.Shape) -> Singles:
+    return checks.finite(name, state[name], shape).astype(np.float32)
+
+
+def read_history(state: State) -> Floats:
+    return checks.finite("history", state["history"], (None, len(HISTORY))).copy()
+
+
+class Trainer:
+    """Holds the images of one fit on the device. Every random draw follows from `key` and the epoch."""
+
+    def __init__(
+        self, architecture: Architecture, backend: Backend, plan: Plan, images: Array, key: tuple[int, int]
+    ) -> None:
+        self._architecture, self._backend, self._plan, self._key = architecture, backend, plan, key
+        self._preset = PRESETS[plan.preset]
+        self._mean_pixel = float(np.clip(images.mean(), 0.001, 0.999))
+        rng = self._rng(0)
+        held_out, kept = np.split(rng.permutation(len(images)), [len(images) // 10])
+        self.training = backend.tensor(images[kept])
+        self.validation = backend.tensor(images[held_out]) if len(held_out) else self.training
+        # The same noise in every epoch, so that luck does not choose the best one.
+        self._validation_noise = self._noise(rng, len(self.validation))
+
+    def initial_weights(self) -> Singles:
+        logit = math.log(self._mean_pixel / (1 - self._mean_pixel))
+        return self._architecture.initial_weights(
+            self._rng(1), logit if self._preset.start_at_mean_pixel else 0
+        )
+
+    @torch.enable_grad()  # type: ignore[no-untyped-call]
+    def epoch(self, before: Snapshot) -> Snapshot:
+        epoch, count, batch_size = len(before.history), len(self.training), self._preset.batch_size
+        rng, gamma = self._rng(2, epoch), self._plan.gamma(epoch)
+        batches = self._backend.tensor(rng.permutation(count)).split(batch_size)
+        noises = self._noise(rng, count).split(batch_size)
+        weights, moments = self._backend.tensor(before.weights), self._backend.tensor(before.moments)
+        summed = weights.new_zeros(())
+        for step, (rows, noise) in enumerate(zip(batches, noises, strict=True), epoch * len(batches)):
+            summed += len(rows) * self.step(weights, moments, step, self.training[rows], noise, gamma)
+
+        reconstruction, kl = self._validate(weights)
+        total = self._total(reconstruction, kl, gamma).item()
+        row = [reconstruction.item(), kl.item(), total, gamma, summed.item() / count]
+        if not np.isfinite(row).all():
+            raise FloatingPointError(f"the VAE's loss is not finite in epoch {epoch + 1}; try another seed")
+        trained = weights.cpu().numpy()
+        is_best = total < before.history[:, HISTORY.index("total")].min(initial=math.inf)
+        return replace(
+            before,
+            weights=trained,
+            best_weights=trained if is_best else before.best_weights,
+            moments=moments.cpu().numpy(),
+            history=np.vstack([before.history, row]),
+        )
+
+    def step(
+        self, weights: Tensor, moments: Tensor, steps_done: int, images: Tensor, noise: Tensor, gamma: float
+    ) -> Tensor:
+        """Take one step of Adam, in place, and return the loss before it."""
+        leaf = weights.detach().requires_grad_()
+        network = self._backend.network(self._architecture, leaf)
+        loss = self._total(*summed_losses(network, images, noise) / len(images), gamma)
+        adam(
+            [weights],
+            list(torch.autograd.grad(loss, leaf)),
+            [moments[0]],
+            [moments[1]],
+            [],
+            [weights.new_full((), steps_done)],
+            fused=True,
+            amsgrad=False,
+            beta1=0.9,
+            beta2=0.999,
+            lr=LEARNING_RATE,
+            weight_decay=0,
+            eps=1e-8,
+            maximize=False,
+        )
+        return loss.detach()
+
+    def _validate(self, weights: Tensor) -> Tensor:
+        network = self._backend.network(self._architecture, weights)
+        size = self._preset.batch_size
+        batches = zip(self.validation.split(size), self._validation_noise.split(size), strict=True)
+        return torch.stack([summed_losses(network, *batch) for batch in batches]).sum(0) / len(
+            self.validation
+        )
+
+    def _total(self, reconstruction: Tensor, kl: Tensor, gamma: float) -> Tensor:
+        excess = kl - gamma
+        return reconstruction + KL_WEIGHT * (excess.abs() if self._plan.kl_loss == "absolute" else excess)
+
+    def _rng(self, *stream: int) -> np.random.Generator:
+        seed, fit = self._key
+        return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(fit, *stream)))
+
+    def _noise(self, rng: np.random.Generator, count: int) -> Tensor:
+        return self._backend.tensor(rng.standard_normal((count, self._architecture.latent_dim), np.float32))
+
+
+def summed_losses(network: Network, images: Tensor, noise: Tensor) -> Tensor:
+    """The binary cross-entropy and the KL divergence, each summed over the batch."""
+    mean, log_variance = network.encode(images).chunk(2, dim=1)
+    logits = network.decode(mean + noise * (log_variance / 2).exp())
+    reconstruction = functional.binary_cross_entropy_with_logits(
+        logits, images.to(logits.dtype), reduction="sum"
+    )
+    kl = (mean.square() + log_variance.exp() - log_variance - 1).sum() / 2
+    return torch.stack([reconstruction, kl])
