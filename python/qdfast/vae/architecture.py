@@ -29,7 +29,7 @@ class Architecture:
     """Ten layers: four convolutions and a linear one encode; an expansion, three transposed convolutions and
     an output convolution decode. Each has its weight and then its bias in the vector, in torch's layout.
 
-    The paper's expansion is a 14x14 transposed convolution cropped to 8x8. Only the taps that survive are kept.
+    The paper's expansion is a 14x14 transposed convolution cropped to 8x8. Only those 8x8 taps are kept.
     """
 
     latent_dim: int

@@ -9,6 +9,7 @@ from torch import Tensor
 from qdfast import checks
 from qdfast.checks import Array
 from qdfast.vae.architecture import Architecture
+from qdfast.vae.fast import FastNetwork
 from qdfast.vae.plain import PlainNetwork
 
 
@@ -37,6 +38,8 @@ class Backend:
         return cls(chosen, torch.bfloat16 if halved else torch.float32)
 
     def network(self, architecture: Architecture, weights: Tensor) -> Network:
+        if self.device.type == "cpu":
+            return FastNetwork(architecture, weights, self.dtype)
         return PlainNetwork(architecture, weights)
 
     def tensor(self, array: Array) -> Tensor:

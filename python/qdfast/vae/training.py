@@ -7,14 +7,14 @@ from typing import NamedTuple, Self
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 from torch.optim.adam import adam
 
 from qdfast import checks
 from qdfast.checks import Array, Floats
 from qdfast.storage import State
 from qdfast.vae.architecture import Architecture, Singles
-from qdfast.vae.backend import Backend, Network
+from qdfast.vae.backend import Backend
+from qdfast.vae.loss import summed_losses
 
 KL_WEIGHT = 4
 FINAL_GAMMA = 5
@@ -193,14 +193,3 @@ class Trainer:
 
     def _noise(self, rng: np.random.Generator, count: int) -> Tensor:
         return self._backend.tensor(rng.standard_normal((count, self._architecture.latent_dim), np.float32))
-
-
-def summed_losses(network: Network, images: Tensor, noise: Tensor) -> Tensor:
-    """The binary cross-entropy and the KL divergence, each summed over the batch."""
-    mean, log_variance = network.encode(images).chunk(2, dim=1)
-    logits = network.decode(mean + noise * (log_variance / 2).exp())
-    reconstruction = functional.binary_cross_entropy_with_logits(
-        logits, images.to(logits.dtype), reduction="sum"
-    )
-    kl = (mean.square() + log_variance.exp() - log_variance - 1).sum() / 2
-    return torch.stack([reconstruction, kl])
