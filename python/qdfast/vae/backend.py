@@ -1,6 +1,8 @@
 """Where and how the network runs."""
 
+import os
 from dataclasses import dataclass
+from functools import cache
 from typing import Protocol, Self
 
 import torch
@@ -39,12 +41,20 @@ class Backend:
 
     def network(self, architecture: Architecture, weights: Tensor) -> Network:
         if self.device.type == "cpu":
+            _guard_forks()
             return FastNetwork(architecture, weights, self.dtype)
         return PlainNetwork(architecture, weights)
 
     def tensor(self, array: Array) -> Tensor:
         """A copy of `array` on the device."""
         return torch.from_numpy(array.copy()).to(self.device)
+
+
+@cache
+def _guard_forks() -> None:
+    """Once torch has used its threads, it hangs in a forked child that waits for them."""
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
 
 
 def devices() -> list[str]:

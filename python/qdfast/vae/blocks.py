@@ -64,7 +64,7 @@ def clear_margin(x: Tensor, size: tuple[int, int]) -> Tensor:
 
     Autograd does not see this, so a ReLU must follow: that passes no gradient through a zero.
     """
-    pixels = x.detach().unflatten(1, (2, 2, -1))
+    pixels = torch.unflatten(x.detach(), 1, (2, 2, -1))
     height, width = size
     pixels[:, 0, :, :, 0] = 0
     pixels[:, :, 0, :, :, 0] = 0

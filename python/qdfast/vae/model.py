@@ -101,7 +101,10 @@ class VAE(Stored):
 
     @property
     def converged(self) -> bool:
-        """False if the last fifth of the epochs still lowered the validation loss (without gamma) by 1%."""
+        """Whether the validation loss (without gamma) had stopped falling at the end of the latest fit.
+
+        That takes ten epochs or more, of which the last fifth lowered it by less than 1%.
+        """
         return has_converged(self._history)
 
     @property

@@ -60,7 +60,7 @@ def transform(
 
 
 class SpectralConvolution:
-    """Works in the order (rows, columns, batch, channels), where each transform is a product from the left."""
+    """Works in the order (rows, columns, batch, channels), so that transforms multiply from the left."""
 
     def __init__(
         self,

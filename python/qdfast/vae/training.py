@@ -20,6 +20,8 @@ KL_WEIGHT = 4
 FINAL_GAMMA = 5
 LEARNING_RATE = 0.001
 HISTORY = ("reconstruction", "kl", "total", "gamma", "training")
+_FEWEST_EPOCHS = 10
+_WARM_UP_STEPS = 30
 
 
 class Preset(NamedTuple):
@@ -29,7 +31,7 @@ class Preset(NamedTuple):
     """Enough for 512 shapes."""
 
 
-PRESETS = {"fast": Preset(32, True, 60), "paper": Preset(128, False, 500)}
+PRESETS = {"fast": Preset(32, True, 50), "paper": Preset(128, False, 500)}
 
 
 @dataclass(frozen=True)
@@ -41,13 +43,13 @@ class Plan:
     kl_loss: str
     count: int
     checksum: int
+    """Of the images and their height."""
 
     @property
     def least_epochs(self) -> int:
         """Without a given number, ten times the images get about three times the steps."""
-        return self.epochs or math.ceil(
-            PRESETS[self.preset].usual_epochs * math.sqrt(512 / max(self.count, 8))
-        )
+        planned = PRESETS[self.preset].usual_epochs * math.sqrt(512 / max(self.count, 8))
+        return self.epochs or max(_FEWEST_EPOCHS, math.ceil(planned))
 
     def gamma(self, epoch: int) -> float:
         return FINAL_GAMMA * min(1, epoch / max(1, self.least_epochs - 1))
@@ -61,8 +63,8 @@ class Plan:
 def has_converged(history: Floats) -> bool:
     """Whether the last fifth of the epochs lowered the validation loss, without gamma, by less than 1%."""
     loss = history[:, 0] + KL_WEIGHT * history[:, 1]
-    earlier = loss[: -math.ceil(len(loss) / 5)]
-    return bool(len(earlier) and loss.min() >= 0.99 * earlier.min())
+    # Training starts on a plateau, so a few flat epochs prove nothing.
+    return len(loss) >= _FEWEST_EPOCHS and bool(loss.min() >= 0.99 * loss[: -(len(loss) // 5)].min())
 
 
 @dataclass(frozen=True)
@@ -95,7 +97,10 @@ class Snapshot:
 
 
 def read_singles(state: State, name: str, shape: checks.Shape) -> Singles:
-    return checks.finite(name, state[name], shape).astype(np.float32)
+    array = checks.shaped(name, checks.numeric(name, state[name]), shape)
+    if array.dtype != np.float32 or not np.isfinite(array).all():
+        raise ValueError(f"{name} must hold finite float32 values")
+    return array.copy()
 
 
 def read_history(state: State) -> Floats:
@@ -103,13 +108,21 @@ def read_history(state: State) -> Floats:
 
 
 class Trainer:
-    """Holds the images of one fit on the device. Every random draw follows from `key` and the epoch."""
+    """Holds the images of one fit on the device.
+
+    Every random draw follows from the epoch and from `key`: the seed and the number of earlier fits.
+    """
 
     def __init__(
         self, architecture: Architecture, backend: Backend, plan: Plan, images: Array, key: tuple[int, int]
     ) -> None:
-        self._architecture, self._backend, self._plan, self._key = architecture, backend, plan, key
+        self._architecture, self._backend, self._plan = architecture, backend, plan
+        self._seed, self._earlier_fits = key
         self._preset = PRESETS[plan.preset]
+        batch_pixels = min(len(images), self._preset.batch_size) * math.prod(architecture.image_shape)
+        checks.fits_memory(
+            "the widest layer of one training batch", 4 * 8 * architecture.width * batch_pixels
+        )
         self._mean_pixel = float(np.clip(images.mean(), 0.001, 0.999))
         rng = self._rng(0)
         held_out, kept = np.split(rng.permutation(len(images)), [len(images) // 10])
@@ -124,12 +137,11 @@ class Trainer:
             self._rng(1), logit if self._preset.start_at_mean_pixel else 0
         )
 
-    @torch.enable_grad()  # type: ignore[no-untyped-call]
     def epoch(self, before: Snapshot) -> Snapshot:
         epoch, count, batch_size = len(before.history), len(self.training), self._preset.batch_size
         rng, gamma = self._rng(2, epoch), self._plan.gamma(epoch)
-        batches = self._backend.tensor(rng.permutation(count)).split(batch_size)
-        noises = self._noise(rng, count).split(batch_size)
+        batches = torch.split(self._backend.tensor(rng.permutation(count)), batch_size)
+        noises = torch.split(self._noise(rng, count), batch_size)
         weights, moments = self._backend.tensor(before.weights), self._backend.tensor(before.moments)
         summed = weights.new_zeros(())
         for step, (rows, noise) in enumerate(zip(batches, noises, strict=True), epoch * len(batches)):
@@ -155,8 +167,13 @@ class Trainer:
     ) -> Tensor:
         """Take one step of Adam, in place, and return the loss before it."""
         leaf = weights.detach().requires_grad_()
-        network = self._backend.network(self._architecture, leaf)
-        loss = self._total(*summed_losses(network, images, noise) / len(images), gamma)
+        with torch.enable_grad():
+            network = self._backend.network(self._architecture, leaf)
+            reconstruction, kl = summed_losses(network, images, noise) / len(images)
+            loss = self._total(reconstruction, kl, gamma)
+        # Adam's first steps move every weight by the whole rate, which would wreck a trained network.
+        warmth = min(1, (steps_done + 1) / _WARM_UP_STEPS) if self._earlier_fits else 1
+        # The function, because building torch.optim.Adam imports torch's compiler, which takes seconds.
         adam(
             [weights],
             list(torch.autograd.grad(loss, leaf)),
@@ -168,7 +185,7 @@ class Trainer:
             amsgrad=False,
             beta1=0.9,
             beta2=0.999,
-            lr=LEARNING_RATE,
+            lr=LEARNING_RATE * warmth,
             weight_decay=0,
             eps=1e-8,
             maximize=False,
@@ -178,7 +195,9 @@ class Trainer:
     def _validate(self, weights: Tensor) -> Tensor:
         network = self._backend.network(self._architecture, weights)
         size = self._preset.batch_size
-        batches = zip(self.validation.split(size), self._validation_noise.split(size), strict=True)
+        batches = zip(
+            torch.split(self.validation, size), torch.split(self._validation_noise, size), strict=True
+        )
         return torch.stack([summed_losses(network, *batch) for batch in batches]).sum(0) / len(
             self.validation
         )
@@ -188,8 +207,9 @@ class Trainer:
         return reconstruction + KL_WEIGHT * (excess.abs() if self._plan.kl_loss == "absolute" else excess)
 
     def _rng(self, *stream: int) -> np.random.Generator:
-        seed, fit = self._key
-        return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(fit, *stream)))
+        return np.random.default_rng(
+            np.random.SeedSequence(self._seed, spawn_key=(self._earlier_fits, *stream))
+        )
 
     def _noise(self, rng: np.random.Generator, count: int) -> Tensor:
         return self._backend.tensor(rng.standard_normal((count, self._architecture.latent_dim), np.float32))
