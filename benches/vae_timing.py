@@ -112,7 +112,7 @@ def main() -> None:
     parser.add_argument("work", choices=["step", "train"])
     parser.add_argument("--side", choices=["ours", "plain"], required=True)
     parser.add_argument("--width", type=int, default=1)
-    parser.add_argument("--steps", type=int, default=6)
+    parser.add_argument("--steps", type=int, default=10)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--float32", action="store_true")
     parser.add_argument("--default-allocator", action="store_true")

@@ -83,7 +83,7 @@ def errors_against_reference(make_network, shape, width, dtype):
     return abs(loss / expected - 1).item(), torch.stack(gradients).max().item()
 
 
-SIZES = [((64, 64), 1), ((21, 38), 2), ((35, 17), 1), ((18, 75), 2), ((1, 1), 1), ((33, 4), 2)]
+SIZES = [((64, 64), 1), ((21, 38), 2), ((35, 17), 1), ((18, 75), 4), ((1, 1), 1), ((33, 4), 2)]
 
 
 @pytest.mark.parametrize(("shape", "width"), SIZES)

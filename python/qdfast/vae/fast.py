@@ -28,10 +28,10 @@ class FastNetwork:
         # oneDNN's bfloat16 weight gradient reads uninitialised memory if a layer's input is one column wide.
         self._dtype = dtype if min(architecture.image_shape) > 16 else weights.dtype
         self._layers = architecture.split(weights)
+        self._is_narrow = architecture.width == 1  # its eight channels would leave half of a vector empty
 
     def encode(self, images: Tensor) -> Tensor:
-        rows, columns = self._architecture.grid(4)
-        x = to_blocks(images, 5, (rows + 3, columns + 3), self._dtype)
+        x = images
         for step in self._encoder:
             x = step(x)
         head = self._layers[4]
@@ -47,18 +47,19 @@ class FastNetwork:
 
     @cached_property
     def _encoder(self) -> list[Step]:
-        first, second, third, fourth = self._layers[:4]
+        first, second, *rest = self._layers[:4]
+        if not self._is_narrow:
+            return [lambda x: x[:, None].to(self._dtype), *self._halvings([first, second, *rest])]
+        rows, columns = self._architecture.grid(4)
         return [
+            partial(to_blocks, margin=5, grid=(rows + 3, columns + 3), dtype=self._dtype),
             # From 4x4 blocks of pixels to 2x2 blocks, which the second layer reads as they are.
             self._convolution(blocked(first, 3, 4, 2, (4, -2, 0))),
             partial(clear_margin, size=self._architecture.grid(2)),
             torch.relu_,
             self._convolution(blocked(second, 4, 2, 1, (2, 0, 0)), padding=1),
             torch.relu_,
-            self._convolution(third, stride=2, padding=3),
-            torch.relu_,
-            self._convolution(fourth, stride=2, padding=3),
-            torch.relu_,
+            *self._halvings(rest),
         ]
 
     @cached_property
@@ -76,6 +77,11 @@ class FastNetwork:
             *self._ending(third, output, (4 * rows, 4 * columns)),
         ]
 
+    def _halvings(self, layers: list[Layer]) -> list[Step]:
+        return [
+            step for layer in layers for step in (self._convolution(layer, stride=2, padding=3), torch.relu_)
+        ]
+
     def _doubling(self, layer: Layer, grid: tuple[int, int]) -> list[Step]:
         """A transposed convolution from `grid`, and its ReLU."""
         if self._suits_spectral(layer, grid):
@@ -90,7 +96,7 @@ class FastNetwork:
         phases: Step
         if self._suits_spectral(layer, grid):
             phases = SpectralConvolution(_phases(layer, 1), self._dtype, grid, (rows + 1, columns + 1), 2)
-        elif self._architecture.width == 1:  # eight channels alone would leave half of a vector empty
+        elif self._is_narrow:
             phases = self._convolution(_phases(layer, 1), padding=2)
         else:
             from_pixels = self._convolution(blocked(output, 10, 1, 4, (1, -1, 0)), stride=4, padding=3)
@@ -114,11 +120,12 @@ class FastNetwork:
     def _suits_spectral(self, layer: Layer, grid: tuple[int, int]) -> bool:
         """The transforms cost more as the grid grows, and the saving grows with the channels.
 
-        In float32, torch's matrix products are too slow beside its convolutions for any saving.
+        In float32, torch's matrix products can be much slower than its convolutions, so it takes more.
         """
         inputs, outputs = layer.weight.shape[:2]
         spectrum = 6 * (grid[0] + 2) * (grid[1] + 2) * inputs * outputs
-        return self._dtype != torch.float32 and outputs >= max(grid) and spectrum <= _MAX_SPECTRUM
+        least = max(64, 4 * max(grid)) if self._dtype == torch.float32 else max(grid)
+        return outputs >= least and spectrum <= _MAX_SPECTRUM
 
 
 def _phases(layer: Layer, margin: int) -> Layer:

@@ -21,7 +21,7 @@ TAPS = 4
 
 
 class Transform(NamedTuple):
-    """Matrices, in the order of their use. Rows keep half of their spectrum, since the input is real."""
+    """Matrices, in the order of their use."""
 
     kernel: Tensor
     rows: Tensor
@@ -37,14 +37,16 @@ def transform(
     """For y[i] = sum over t of w[t] x[i + t - padding] on each axis, where x is 0 outside `inputs`."""
     # The shortest periods at which nothing but zeros wraps around.
     periods = [max(n + padding, m + TAPS - 1 - padding) for n, m in zip(inputs, outputs, strict=True)]
-    frequencies = np.fft.rfftfreq(periods[0]), np.fft.fftfreq(periods[1])
+    periods[0] += periods[0] % 2
+    # Shifted by half a step, the rows' frequencies all come in conjugate pairs, so exactly half are needed.
+    frequencies = (np.arange(periods[0] // 2) + 0.5) / periods[0], np.arange(periods[1]) / periods[1]
 
     def waves(axis: int, positions: Array) -> Array:
         return np.exp(-2j * np.pi * np.outer(frequencies[axis], positions))
 
     rows, columns = (waves(axis, np.arange(inputs[axis])) for axis in (0, 1))
     rows_back, columns_back = (waves(axis, -np.arange(outputs[axis])).T / periods[axis] for axis in (0, 1))
-    rows_back *= np.where(frequencies[0] % 0.5 == 0, 1, 2)  # each stands for its mirror image too
+    rows_back *= 2  # each frequency stands for its conjugate too
     kernel = np.kron(*(waves(axis, padding - np.arange(TAPS)) for axis in (0, 1)))
     columns = np.hstack([columns, 1j * columns])
     columns_back = np.stack([(1 + 1j) * columns_back, 1j * columns_back, -columns_back], 2)
