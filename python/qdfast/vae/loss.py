@@ -12,7 +12,7 @@ def summed_losses(network: Network, images: Tensor, noise: Tensor) -> Tensor:
     """The binary cross-entropy and the KL divergence, each summed over the batch."""
     mean, log_variance = network.encode(images).chunk(2, dim=1)
     logits = network.decode(mean + noise * (log_variance / 2).exp())
-    reconstruction = _CrossEntropy.apply(logits, images)  # type: ignore[no-untyped-call]
+    reconstruction = _CrossEntropy.apply(logits, images)
     kl = (mean.square() + log_variance.exp() - log_variance - 1).sum() / 2
     return torch.stack([reconstruction, kl])
 

@@ -42,7 +42,7 @@ def transform(
     frequencies = (np.arange(periods[0] // 2) + 0.5) / periods[0], np.arange(periods[1]) / periods[1]
 
     def waves(axis: int, positions: Array) -> Array:
-        return np.exp(-2j * np.pi * np.outer(frequencies[axis], positions))
+        return np.asarray(np.exp(-2j * np.pi * np.outer(frequencies[axis], positions)))
 
     rows, columns = (waves(axis, np.arange(inputs[axis])) for axis in (0, 1))
     rows_back, columns_back = (waves(axis, -np.arange(outputs[axis])).T / periods[axis] for axis in (0, 1))
