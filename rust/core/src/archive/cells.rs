@@ -1,0 +1,139 @@
+//! Competition within fixed cells, with the thresholds of CMA-MAE (Fontaine and Nikolaidis 2023).
+
+use hashbrown::HashMap;
+
+use super::elites::{Batch, Elites};
+use super::{Cvt, Grid, Outcome, Status};
+use crate::error::count_rows;
+use crate::{Result, parallel};
+
+#[derive(Clone)]
+pub enum Partition {
+    Grid(Grid),
+    Cvt(Cvt),
+}
+
+impl Partition {
+    pub fn dim(&self) -> usize {
+        match self {
+            Self::Grid(grid) => grid.dim(),
+            Self::Cvt(cvt) => cvt.dim(),
+        }
+    }
+
+    /// The cell of each row. A row with a NaN gets some cell.
+    pub fn index_of(&self, measures: &[f64]) -> Result<Vec<i64>> {
+        const CHUNK: usize = 64;
+        let dim = self.dim();
+        let mut cells = vec![0; count_rows("measures", measures, dim)?];
+        let (chunk, nanos) = match self {
+            Self::Grid(_) => (64 * CHUNK, measures.len() * 2),
+            Self::Cvt(cvt) => (CHUNK, cvt.nanos(cells.len())),
+        };
+        parallel::for_each(
+            measures.chunks(chunk * dim).zip(cells.chunks_mut(chunk)),
+            nanos,
+            |(rows, out)| match self {
+                Self::Grid(grid) => {
+                    out.iter_mut().zip(rows.chunks_exact(dim)).for_each(|(out, row)| *out = grid.cell(row))
+                }
+                Self::Cvt(cvt) => cvt.cells(rows, out),
+            },
+        )?;
+        Ok(cells)
+    }
+}
+
+/// How a cell's threshold starts and moves.
+#[derive(Clone, Copy, Debug)]
+pub struct Thresholds {
+    /// Without one, the threshold is the best objective so far.
+    pub learning_rate: Option<f64>,
+    /// Minus infinity for none. `None` takes it from the first valid batch.
+    pub minimum: Option<f64>,
+}
+
+impl Default for Thresholds {
+    fn default() -> Self {
+        Self { learning_rate: None, minimum: Some(f64::NEG_INFINITY) }
+    }
+}
+
+/// What goes with the elite in the slot of the same number.
+#[derive(Clone)]
+pub(super) struct Niche {
+    pub cell: i64,
+    pub threshold: f64,
+    /// Whether any row has beaten the threshold.
+    pub beaten: bool,
+}
+
+#[derive(Clone)]
+pub(super) struct Cells {
+    pub partition: Partition,
+    pub thresholds: Thresholds,
+    pub slots: HashMap<i64, usize>,
+    pub niches: Vec<Niche>,
+}
+
+impl Cells {
+    pub fn new(partition: Partition, thresholds: Thresholds) -> Self {
+        Self { partition, thresholds, slots: HashMap::new(), niches: Vec::new() }
+    }
+
+    pub fn add(
+        &mut self,
+        elites: &mut Elites,
+        batch: Batch,
+        rows: &[usize],
+        outcome: &mut Outcome,
+    ) -> Result<()> {
+        let cells = self.partition.index_of(batch.measures)?;
+        let minimum = *self.thresholds.minimum.get_or_insert_with(|| floor_below(batch.objective, rows));
+        let mut accepted = Vec::new();
+        for &index in rows {
+            let (cell, objective) = (cells[index], batch.objective[index]);
+            let slot = *self.slots.entry(cell).or_insert(self.niches.len());
+            if slot == self.niches.len() {
+                self.niches.push(Niche { cell, threshold: minimum, beaten: false });
+            }
+            if elites.objective.get(slot).is_none_or(|&kept| objective > kept) {
+                elites.put(slot, batch, index);
+            }
+            let Niche { threshold, beaten, .. } = self.niches[slot];
+            outcome.value[index] = if threshold.is_finite() { objective - threshold } else { objective };
+            if objective > threshold {
+                outcome.status[index] = if beaten { Status::Improved } else { Status::New } as i32;
+                accepted.push((slot, objective));
+            }
+        }
+        // Thresholds move only now, so that every row was judged against the archive before the batch.
+        match self.thresholds.learning_rate {
+            None => accepted.iter().for_each(|&(slot, _)| self.raise(slot, elites.objective[slot])),
+            Some(rate) => {
+                accepted.sort_by_key(|&(slot, _)| slot);
+                for rows in accepted.chunk_by(|a, b| a.0 == b.0) {
+                    let slot = rows[0].0;
+                    let mean: f64 = rows.iter().map(|row| row.1 / rows.len() as f64).sum();
+                    let remains: f64 = rows.iter().map(|_| 1.0 - rate).product();
+                    self.raise(slot, remains * self.niches[slot].threshold + (1.0 - remains) * mean);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn raise(&mut self, slot: usize, threshold: f64) {
+        self.niches[slot].threshold = threshold;
+        self.niches[slot].beaten = true;
+    }
+}
+
+/// A minimum threshold in the objective's own units: well below a first sample, and deaf to its outliers.
+fn floor_below(objective: &[f64], rows: &[usize]) -> f64 {
+    let mut sorted: Vec<_> = rows.iter().map(|&index| objective[index]).collect();
+    sorted.sort_by(f64::total_cmp);
+    let (low, high) = (sorted[sorted.len() / 20], sorted[sorted.len() - 1 - sorted.len() / 20]);
+    let spread = if high > low { high - low } else { low.abs().max(1.0) };
+    (low - 2.0 * spread).max(f64::MIN)
+}

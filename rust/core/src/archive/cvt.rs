@@ -1,0 +1,95 @@
+//! Cells around centroids: a centroidal Voronoi tessellation (Vassiliades et al. 2018).
+
+use rand::RngExt;
+
+use super::kd_tree::KdTree;
+use crate::error::{count_rows, ensure};
+use crate::simd::all_finite;
+use crate::{Result, parallel, random};
+
+/// Nearest centroid, with each axis scaled by its range.
+#[derive(Clone)]
+pub struct Cvt {
+    ranges: Vec<[f64; 2]>,
+    tree: KdTree,
+}
+
+impl Cvt {
+    pub fn new(centroids: &[f64], ranges: &[[f64; 2]]) -> Result<Self> {
+        ensure!(count_rows("centroids", centroids, ranges.len())? > 0, "centroids must not be empty");
+        let scaled = to_unit(centroids, ranges);
+        ensure!(all_finite(&scaled), "centroids must be finite");
+        Ok(Self { ranges: ranges.to_vec(), tree: KdTree::new(&scaled, ranges.len()) })
+    }
+
+    pub fn dim(&self) -> usize {
+        self.ranges.len()
+    }
+
+    pub(super) fn nanos(&self, queries: usize) -> usize {
+        self.tree.nanos(queries)
+    }
+
+    pub(super) fn cells(&self, measures: &[f64], out: &mut [i64]) {
+        self.tree.nearest(&to_unit(measures, &self.ranges), out);
+    }
+}
+
+/// Maps each range to [0, 1]. Far outliers are drawn in to where their squares still tell points apart.
+pub(super) fn to_unit(rows: &[f64], ranges: &[[f64; 2]]) -> Vec<f64> {
+    const FAR: f64 = 1e6;
+    let scaled = rows.iter().zip(ranges.iter().cycle());
+    scaled.map(|(value, [low, high])| ((value - low) / (high - low)).clamp(-FAR, FAR)).collect()
+}
+
+/// Spreads `count` centroids evenly over the unit cube.
+///
+/// This is Lloyd's method on a fresh sample each round, so nothing is fitted to one sample's noise. Early
+/// rounds are small and overshoot, which sorts out the layout quickly; the last ones average.
+pub fn spread_centroids(count: usize, dim: usize, seed: u64) -> Result<Vec<f64>> {
+    /// (rounds, samples a centroid, the share of the way to its samples' mean that a centroid moves)
+    const SCHEDULE: [(usize, usize, f64); 4] = [(24, 12, 1.0), (16, 32, 1.2), (4, 64, 0.7), (4, 64, 0.35)];
+    const CHUNK: usize = 512;
+    ensure!(count > 0 && dim > 0, "a tessellation needs a centroid and a measure");
+    let uniform = |key, chunk, out: &mut [f64]| {
+        let mut stream = random::stream(key, chunk);
+        out.fill_with(|| stream.random());
+    };
+    let mut centroids = vec![0.0; count * dim];
+    uniform(seed, 0, &mut centroids);
+    let rounds =
+        SCHEDULE.iter().flat_map(|&(rounds, samples, step)| std::iter::repeat_n((samples, step), rounds));
+    for (round, (samples, step)) in rounds.enumerate() {
+        parallel::check_interrupt()?;
+        let tree = KdTree::new(&centroids, dim);
+        let key = random::derive(seed, round as u64 + 1);
+        let chunks = (samples * count.max(64)).div_ceil(CHUNK);
+        // Integer sums come out the same in any order.
+        const UNIT: f64 = (1u64 << 32) as f64;
+        let tallies = parallel::fold(
+            0..chunks,
+            tree.nanos(chunks * CHUNK),
+            || (vec![0i64; count * (dim + 1)], vec![0.0; CHUNK * dim]),
+            |(tally, sample), chunk| {
+                let mut cells = [0; CHUNK];
+                uniform(key, chunk, sample);
+                tree.nearest(sample, &mut cells);
+                for (point, cell) in sample.chunks_exact(dim).zip(cells) {
+                    let sums = &mut tally[cell as usize * (dim + 1)..][..=dim];
+                    sums.iter_mut().zip(point).for_each(|(sum, value)| *sum += (value * UNIT) as i64);
+                    sums[dim] += 1;
+                }
+            },
+        )?;
+        for (cell, centroid) in centroids.chunks_exact_mut(dim).enumerate() {
+            let total = |column| {
+                tallies.iter().map(|(tally, _)| tally[cell * (dim + 1) + column]).sum::<i64>() as f64
+            };
+            let hits = total(dim);
+            for (axis, value) in centroid.iter_mut().enumerate().filter(|_| hits > 0.0) {
+                *value += step * (total(axis) / UNIT / hits - *value);
+            }
+        }
+    }
+    Ok(centroids)
+}

@@ -1,0 +1,103 @@
+//! The rows that an archive holds.
+
+use super::exact_sum::ExactSum;
+use crate::Result;
+use crate::error::check_size;
+use crate::simd::{all_finite, vectorized};
+
+/// The widths of a row.
+#[derive(Clone, Copy, Debug)]
+pub struct Layout {
+    pub solution_dim: usize,
+    pub measure_dim: usize,
+    /// The extra fields, which the core only copies.
+    pub extra_bytes: usize,
+}
+
+/// Evaluated solutions, row by row.
+#[derive(Clone, Copy)]
+pub struct Batch<'a> {
+    pub solution: &'a [f64],
+    pub objective: &'a [f64],
+    pub measures: &'a [f64],
+    pub extra: &'a [u8],
+}
+
+impl Batch<'_> {
+    /// Checks the sizes, and lists the rows that are not failed evaluations.
+    pub(crate) fn valid_rows(&self, layout: Layout) -> Result<Vec<usize>> {
+        let count = self.objective.len();
+        check_size("solution", self.solution, count, layout.solution_dim)?;
+        check_size("measures", self.measures, count, layout.measure_dim)?;
+        check_size("extra", self.extra, count, layout.extra_bytes)?;
+        let (mut rows, mut valid) = (vec![0; count], 0);
+        for (index, objective) in self.objective.iter().enumerate() {
+            rows[valid] = index;
+            valid += usize::from(objective.is_finite());
+        }
+        rows.truncate(valid);
+        for (values, width) in [(self.solution, layout.solution_dim), (self.measures, layout.measure_dim)] {
+            vectorized!(_ => if !all_finite(values) {
+                rows.retain(|&index| all_finite(row(values, width, index)));
+            });
+        }
+        Ok(rows)
+    }
+}
+
+#[inline(always)]
+pub(crate) fn row<T>(values: &[T], width: usize, index: usize) -> &[T] {
+    &values[index * width..(index + 1) * width]
+}
+
+/// Overwrites a row, or appends it if it is the next one.
+pub(crate) fn put_row<T: Copy>(values: &mut Vec<T>, index: usize, row: &[T]) {
+    match values.get_mut(index * row.len()..(index + 1) * row.len()) {
+        Some(place) => place.copy_from_slice(row),
+        None => values.extend_from_slice(row),
+    }
+}
+
+/// Elites in numbered slots. Neither kind of archive ever loses its best objective or shrinks.
+#[derive(Clone)]
+pub(super) struct Elites {
+    pub layout: Layout,
+    pub solution: Vec<f64>,
+    pub objective: Vec<f64>,
+    pub measures: Vec<f64>,
+    pub extra: Vec<u8>,
+    pub sum: ExactSum,
+    pub max: f64,
+}
+
+impl Elites {
+    pub fn new(layout: Layout) -> Self {
+        Self {
+            layout,
+            solution: Vec::new(),
+            objective: Vec::new(),
+            measures: Vec::new(),
+            extra: Vec::new(),
+            sum: ExactSum::new(),
+            max: f64::NEG_INFINITY,
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.objective.len()
+    }
+
+    /// Copies row `index` of `batch` into a slot that is in use or is the next one.
+    pub fn put(&mut self, slot: usize, batch: Batch, index: usize) {
+        let objective = batch.objective[index];
+        if let Some(replaced) = self.objective.get(slot) {
+            self.sum.add(-replaced);
+        }
+        self.sum.add(objective);
+        self.max = self.max.max(objective);
+        put_row(&mut self.objective, slot, &[objective]);
+        put_row(&mut self.solution, slot, row(batch.solution, self.layout.solution_dim, index));
+        put_row(&mut self.measures, slot, row(batch.measures, self.layout.measure_dim, index));
+        put_row(&mut self.extra, slot, row(batch.extra, self.layout.extra_bytes, index));
+    }
+}

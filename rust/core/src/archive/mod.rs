@@ -1,0 +1,273 @@
+//! Archives: one store of elites, and a rule for who competes with whom.
+
+mod cells;
+mod cvt;
+mod elites;
+mod exact_sum;
+mod grid;
+mod kd_tree;
+mod voronoi;
+
+pub use cells::{Partition, Thresholds};
+pub use cvt::{Cvt, spread_centroids};
+pub use elites::{Batch, Layout};
+pub(crate) use elites::{put_row, row};
+pub use grid::Grid;
+pub use voronoi::MAX_POINTS;
+
+use crate::Result;
+use crate::error::{check_size, ensure};
+use crate::points::Metric;
+use cells::Cells;
+use elites::Elites;
+use voronoi::Voronoi;
+
+#[derive(Clone, Copy)]
+pub enum Status {
+    Rejected = 0,
+    Improved = 1,
+    New = 2,
+}
+
+/// What became of each row of a batch. A failed evaluation is rejected with a value of minus infinity.
+#[derive(Debug, PartialEq)]
+pub struct Outcome {
+    pub status: Vec<i32>,
+    pub value: Vec<f64>,
+    pub failures: usize,
+}
+
+#[derive(Clone)]
+enum Rule {
+    Cells(Cells),
+    Voronoi(Voronoi),
+}
+
+/// Elites are numbered by *rank*: cells in the order that they were first filled, or Voronoi points by age.
+/// Adding the elites to an empty archive in that order gives the same archive.
+///
+/// ```
+/// use qdfast_core::archive::{Archive, Batch, Grid, Partition, Thresholds};
+/// let grid = Partition::Grid(Grid::new(&[10], &[[0.0, 1.0]])?);
+/// let mut archive = Archive::with_cells(1, 0, grid, Thresholds::default())?;
+/// let batch = Batch { solution: &[7.0, 8.0], objective: &[1.0, 2.0], measures: &[0.5, 0.51], extra: &[] };
+/// assert_eq!(archive.add(batch)?.status, [2, 2]);
+/// assert_eq!(archive.solution(0), [8.0]);
+/// # Ok::<(), qdfast_core::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Archive {
+    elites: Elites,
+    rule: Rule,
+    /// Failed evaluations offered so far.
+    pub failures: usize,
+}
+
+impl Archive {
+    pub fn with_cells(
+        solution_dim: usize,
+        extra_bytes: usize,
+        partition: Partition,
+        thresholds: Thresholds,
+    ) -> Result<Self> {
+        let layout = Layout { solution_dim, measure_dim: partition.dim(), extra_bytes };
+        Self::new(layout, Rule::Cells(Cells::new(partition, thresholds)))
+    }
+
+    /// With `ranges`, each axis is scaled by its range before distances are taken.
+    pub fn voronoi(
+        layout: Layout,
+        capacity: usize,
+        metric: Metric,
+        ranges: Option<Vec<[f64; 2]>>,
+    ) -> Result<Self> {
+        ensure!((1..=MAX_POINTS).contains(&capacity), "capacity must be from 1 to the limit of {MAX_POINTS}");
+        ensure!(
+            ranges.as_ref().is_none_or(|ranges| ranges.len() == layout.measure_dim),
+            "one range a measure"
+        );
+        Self::new(layout, Rule::Voronoi(Voronoi::new(layout.measure_dim, capacity, metric, ranges)))
+    }
+
+    fn new(layout: Layout, rule: Rule) -> Result<Self> {
+        ensure!(layout.solution_dim > 0 && layout.measure_dim > 0, "an archive needs a gene and a measure");
+        Ok(Self { elites: Elites::new(layout), rule, failures: 0 })
+    }
+
+    /// An empty archive with the same settings.
+    pub fn emptied(&self) -> Self {
+        let rule = match &self.rule {
+            Rule::Cells(cells) => Rule::Cells(Cells::new(cells.partition.clone(), cells.thresholds)),
+            Rule::Voronoi(voronoi) => {
+                let dim = self.layout().measure_dim;
+                Rule::Voronoi(Voronoi::new(dim, voronoi.capacity, voronoi.metric, voronoi.ranges.clone()))
+            }
+        };
+        Self { elites: Elites::new(self.layout()), rule, failures: 0 }
+    }
+
+    /// After an error the archive is as it was.
+    pub fn add(&mut self, batch: Batch) -> Result<Outcome> {
+        let rows = batch.valid_rows(self.layout())?;
+        let count = batch.objective.len();
+        let (status, value) = (vec![Status::Rejected as i32; count], vec![f64::NEG_INFINITY; count]);
+        let mut outcome = Outcome { status, value, failures: count - rows.len() };
+        match &mut self.rule {
+            _ if rows.is_empty() => {}
+            Rule::Cells(cells) => cells.add(&mut self.elites, batch, &rows, &mut outcome)?,
+            Rule::Voronoi(voronoi) => voronoi.add(&mut self.elites, batch, &rows, &mut outcome)?,
+        }
+        self.failures += outcome.failures;
+        Ok(outcome)
+    }
+
+    /// Lets the elites compete again under new measures, given by rank.
+    pub fn remap(&mut self, measures: &[f64]) -> Result<()> {
+        let ranks: Vec<_> = (0..self.len() as i64).collect();
+        let (solution, objective, extra) =
+            (self.solutions(&ranks), self.objectives(&ranks), self.extras(&ranks));
+        let mut remapped = Self { failures: self.failures, ..self.emptied() };
+        remapped.add(Batch { solution: &solution, objective: &objective, measures, extra: &extra })?;
+        if let Rule::Cells(cells) = &mut remapped.rule
+            && let Thresholds { learning_rate: Some(_), minimum: Some(minimum) } = cells.thresholds
+        {
+            cells.niches.iter_mut().for_each(|niche| (niche.threshold, niche.beaten) = (minimum, false));
+        }
+        *self = remapped;
+        Ok(())
+    }
+
+    pub fn layout(&self) -> Layout {
+        self.elites.layout
+    }
+
+    pub fn len(&self) -> usize {
+        self.elites.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub fn objective_sum(&self) -> f64 {
+        self.elites.sum.value()
+    }
+
+    /// Minus infinity in an empty archive.
+    pub fn objective_max(&self) -> f64 {
+        self.elites.max
+    }
+
+    /// The lowest rank with the best objective.
+    pub fn best(&self) -> Option<usize> {
+        (0..self.len()).find(|&rank| self.elites.objective[self.slot(rank)] == self.elites.max)
+    }
+
+    /// The cells and their rule, unless this is a Voronoi archive.
+    pub fn cells(&self) -> Option<(&Partition, Thresholds)> {
+        match &self.rule {
+            Rule::Cells(cells) => Some((&cells.partition, cells.thresholds)),
+            Rule::Voronoi(_) => None,
+        }
+    }
+
+    /// The rank of the elite in each row's cell, or of the nearest in a Voronoi archive; -1 for none.
+    pub fn locate(&mut self, measures: &[f64]) -> Result<Vec<i64>> {
+        match &mut self.rule {
+            Rule::Cells(cells) => {
+                let rank = |cell| cells.slots.get(&cell).map_or(-1, |&slot| slot as i64);
+                Ok(cells.partition.index_of(measures)?.into_iter().map(rank).collect())
+            }
+            Rule::Voronoi(voronoi) => voronoi.nearest(measures),
+        }
+    }
+
+    #[inline]
+    fn slot(&self, rank: usize) -> usize {
+        match &self.rule {
+            Rule::Cells(_) => rank,
+            Rule::Voronoi(voronoi) => voronoi.slots[rank],
+        }
+    }
+
+    #[inline]
+    pub fn solution(&self, rank: usize) -> &[f64] {
+        row(&self.elites.solution, self.layout().solution_dim, self.slot(rank))
+    }
+
+    fn find(&self, rank: i64) -> Option<usize> {
+        usize::try_from(rank).ok().filter(|&rank| rank < self.len()).map(|rank| self.slot(rank))
+    }
+
+    fn gather<T: Copy>(&self, ranks: &[i64], values: &[T], width: usize, missing: T) -> Vec<T> {
+        if width == 1 {
+            return ranks.iter().map(|&rank| self.find(rank).map_or(missing, |slot| values[slot])).collect();
+        }
+        let mut out = Vec::with_capacity(ranks.len() * width);
+        for &rank in ranks {
+            match self.find(rank) {
+                Some(slot) => out.extend_from_slice(row(values, width, slot)),
+                None => out.resize(out.len() + width, missing),
+            }
+        }
+        out
+    }
+
+    /// Like the next five, gives a filler (NaN, -1 or zeros) for a rank that no elite has.
+    pub fn solutions(&self, ranks: &[i64]) -> Vec<f64> {
+        self.gather(ranks, &self.elites.solution, self.layout().solution_dim, f64::NAN)
+    }
+
+    pub fn objectives(&self, ranks: &[i64]) -> Vec<f64> {
+        self.gather(ranks, &self.elites.objective, 1, f64::NAN)
+    }
+
+    pub fn measures(&self, ranks: &[i64]) -> Vec<f64> {
+        self.gather(ranks, &self.elites.measures, self.layout().measure_dim, f64::NAN)
+    }
+
+    pub fn extras(&self, ranks: &[i64]) -> Vec<u8> {
+        self.gather(ranks, &self.elites.extra, self.layout().extra_bytes, 0)
+    }
+
+    /// Cell numbers; in a Voronoi archive, the ranks.
+    pub fn indices(&self, ranks: &[i64]) -> Vec<i64> {
+        let index = |rank, slot: usize| match &self.rule {
+            Rule::Cells(cells) => cells.niches[slot].cell,
+            Rule::Voronoi(_) => rank,
+        };
+        ranks.iter().map(|&rank| self.find(rank).map_or(-1, |slot| index(rank, slot))).collect()
+    }
+
+    /// Each threshold, and whether it was ever beaten; in a Voronoi archive, the objectives.
+    pub fn thresholds(&self, ranks: &[i64]) -> impl Iterator<Item = (f64, bool)> {
+        let threshold = |slot: usize| match &self.rule {
+            Rule::Cells(cells) => (cells.niches[slot].threshold, cells.niches[slot].beaten),
+            Rule::Voronoi(_) => (self.elites.objective[slot], true),
+        };
+        ranks.iter().map(move |&rank| self.find(rank).map_or((f64::NAN, false), threshold))
+    }
+
+    /// Fills an empty archive with saved elites and their [`Self::thresholds`].
+    pub fn restore(
+        &mut self,
+        batch: Batch,
+        thresholds: &[f64],
+        beaten: &[bool],
+        minimum: Option<f64>,
+    ) -> Result<()> {
+        if let Rule::Cells(cells) = &mut self.rule {
+            cells.thresholds.minimum = minimum;
+        }
+        self.add(batch)?;
+        ensure!(self.len() == batch.objective.len(), "the saved elites do not fit their archive");
+        check_size("thresholds", thresholds, self.len(), 1)?;
+        check_size("beaten", beaten, self.len(), 1)?;
+        if let Rule::Cells(cells) = &mut self.rule {
+            for (slot, niche) in cells.niches.iter_mut().enumerate() {
+                (niche.threshold, niche.beaten) = (thresholds[slot], beaten[slot]);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,254 @@
+//! Voronoi-Elites (Hagg et al. 2021): while over capacity, the worse of the closest pair goes.
+//!
+//! Points stand in order of age, and each knows only its nearest *younger* point. Every pair then has one
+//! owner, the tie rules become "lowest index", and a run of identical points is a chain instead of a star.
+//! When a partner is removed, its distance stays as a lower bound and is measured again only if it ever
+//! becomes the least.
+
+use std::borrow::Cow;
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use fearless_simd::prelude::*;
+
+use super::cvt::to_unit;
+use super::elites::{Batch, Elites, row};
+use super::{Outcome, Status};
+use crate::error::{count_rows, ensure};
+use crate::points::{Metric, Points, TILE, first_least, retain};
+use crate::simd::{LANES, count_from, load, splat, store, vectorized};
+use crate::{Result, parallel};
+
+/// The most elites, and the most rows in one batch.
+pub const MAX_POINTS: usize = 1_000_000;
+/// Stands for a partner that was removed.
+const GONE: f64 = -1.0;
+
+#[derive(Clone)]
+pub(super) struct Voronoi {
+    pub capacity: usize,
+    pub metric: Metric,
+    pub ranges: Option<Vec<[f64; 2]>>,
+    /// The slot of each point, oldest first.
+    pub slots: Vec<usize>,
+    dim: usize,
+    points: Points,
+    // These three are padded to whole tiles. Partners are floats to share lanes with the gaps.
+    objective: Vec<f64>,
+    gap: Vec<f64>,
+    partner: Vec<f64>,
+}
+
+impl Voronoi {
+    pub fn new(dim: usize, capacity: usize, metric: Metric, ranges: Option<Vec<[f64; 2]>>) -> Self {
+        let (points, objective, gap, partner) =
+            (Points::new(metric, dim), Vec::new(), Vec::new(), Vec::new());
+        Self { capacity, metric, ranges, slots: Vec::new(), dim, points, objective, gap, partner }
+    }
+
+    pub fn add(
+        &mut self,
+        elites: &mut Elites,
+        batch: Batch,
+        rows: &[usize],
+        outcome: &mut Outcome,
+    ) -> Result<()> {
+        ensure!(rows.len() <= MAX_POINTS, "a batch of {} is over the limit of {MAX_POINTS}", rows.len());
+        let old = self.slots.len();
+        let nanos = self.points.nanos(rows.len() * (old + rows.len() / 2));
+        let long = nanos > parallel::PATIENT_NANOS;
+        // Only a long call can be interrupted, and beside it a copy is cheap.
+        let before = long.then(|| self.clone());
+        let culled = self.insert(batch, rows, nanos).and_then(|novelty| Ok((novelty, self.cull(long)?)));
+        let (novelty, floor) = culled.inspect_err(|_| *self = before.unwrap_or_else(|| self.clone()))?;
+
+        let largest = novelty.iter().copied().filter(|sum| sum.is_finite()).fold(0.0, f64::max);
+        let mut free: Vec<_> =
+            (0..old).filter(|&point| floor[point] > 0.0).map(|point| self.slots[point]).collect();
+        for (new, &index) in rows.iter().enumerate() {
+            outcome.value[index] = self.points.distance(novelty[new].min(largest));
+            self.slots.push(0);
+            if floor[old + new] == 0.0 {
+                outcome.status[index] = Status::New as i32;
+                self.slots[old + new] = free.pop().unwrap_or(elites.len());
+                elites.put(self.slots[old + new], batch, index);
+            }
+        }
+        if self.slots.len() > self.capacity {
+            self.close_ranks(&floor);
+        }
+        Ok(())
+    }
+
+    /// The age rank of the elite nearest to each row, or -1 in an empty archive.
+    pub fn nearest(&mut self, measures: &[f64]) -> Result<Vec<i64>> {
+        let mut ranks = vec![-1; count_rows("measures", measures, self.dim)?];
+        let scaled = self.scale(measures.into());
+        let queries = self.points.encode(&scaled);
+        let (points, count) = (&self.points, self.slots.len());
+        let nanos = points.nanos(ranks.len() * count);
+        let tasks = queries.chunks_exact(points.width()).zip(&mut ranks).filter(|_| count > 0);
+        parallel::fold(
+            tasks,
+            nanos,
+            || vec![0.0; count.next_multiple_of(TILE)],
+            |sums, (query, rank)| {
+                points.sums_into(query, 0, sums);
+                sums[count..].fill(f64::INFINITY);
+                *rank = vectorized!(simd => first_least(simd, sums)).1 as i64;
+            },
+        )?;
+        Ok(ranks)
+    }
+
+    fn scale<'a>(&self, measures: Cow<'a, [f64]>) -> Cow<'a, [f64]> {
+        match &self.ranges {
+            Some(ranges) => to_unit(&measures, ranges).into(),
+            None => measures,
+        }
+    }
+
+    /// Appends the rows, and returns the sum from each to the nearest better elite.
+    fn insert(&mut self, batch: Batch, rows: &[usize], nanos: usize) -> Result<Vec<f64>> {
+        let measures = self.scale(if rows.len() == batch.objective.len() {
+            batch.measures.into()
+        } else {
+            rows.iter().map(|&index| row(batch.measures, self.dim, index)).collect::<Vec<_>>().concat().into()
+        });
+        let queries = self.points.encode(&measures);
+        let old = self.points.len();
+        self.points.extend(&queries);
+        let padded = self.points.len().next_multiple_of(TILE);
+        for (column, filler) in
+            [(&mut self.objective, f64::MIN), (&mut self.gap, f64::INFINITY), (&mut self.partner, GONE)]
+        {
+            column.truncate(old);
+            column.resize(padded, filler);
+        }
+        let objective: Vec<_> = rows.iter().map(|&index| batch.objective[index]).collect();
+        let arrivals =
+            Arrivals { points: &self.points, queries: &queries, objective: &objective, first: old };
+        let tiles =
+            self.gap.chunks_mut(TILE).zip(self.partner.chunks_mut(TILE)).zip(self.objective.chunks(TILE));
+        let found = parallel::fold(
+            tiles.enumerate(),
+            nanos,
+            || vec![f64::INFINITY; rows.len()],
+            |novelty, (tile, ((gap, partner), rivals))| {
+                vectorized!(simd => arrivals.meet(simd, tile * TILE, gap, partner, rivals, novelty));
+            },
+        )?;
+        // Written only now: the rows of one batch do not count against each other's novelty.
+        self.objective[old..old + rows.len()].copy_from_slice(&objective);
+        Ok((0..rows.len())
+            .map(|new| found.iter().fold(f64::INFINITY, |least, sums| least.min(sums[new])))
+            .collect())
+    }
+
+    /// Returns 0 for each survivor and infinity for the rest: a floor under any distance to that point.
+    fn cull(&mut self, interruptible: bool) -> Result<Vec<f64>> {
+        let count = self.points.len();
+        let mut floor = vec![f64::INFINITY; self.gap.len()];
+        floor[..count].fill(0.0);
+        let mut excess = count.saturating_sub(self.capacity);
+        if excess == 0 {
+            return Ok(floor);
+        }
+        // The bits of non-negative floats sort as the floats do.
+        let entry = |gap: f64, point: usize| Reverse(u128::from(gap.to_bits()) << 64 | point as u128);
+        let mut closest: BinaryHeap<_> = (0..count).map(|point| entry(self.gap[point], point)).collect();
+        let (mut query, mut sums) = (Vec::new(), vec![0.0; floor.len()]);
+        while excess > 0 {
+            let Some(mut top) = closest.peek_mut() else { break };
+            let older = top.0 as u64 as usize;
+            let younger = self.partner[older] as usize;
+            if floor[older] > 0.0 {
+                std::collections::binary_heap::PeekMut::pop(top);
+            } else if self.partner[older] == GONE || floor[younger] > 0.0 {
+                if interruptible {
+                    parallel::check_interrupt()?;
+                }
+                let start = older / TILE * TILE;
+                self.points.read(older, &mut query);
+                self.points.sums_into(&query, start, &mut sums[start..]);
+                sums[start..=older].fill(f64::INFINITY);
+                let (gap, offset) = vectorized!(simd => {
+                    for at in (start..floor.len()).step_by(LANES) {
+                        store(load(simd, &sums, at).max(load(simd, &floor, at)), &mut sums, at);
+                    }
+                    first_least(simd, &sums[start..])
+                });
+                self.gap[older] = gap;
+                self.partner[older] = if gap.is_finite() { (start + offset) as f64 } else { GONE };
+                *top = entry(gap, older);
+            } else {
+                floor[if self.objective[older] < self.objective[younger] { older } else { younger }] =
+                    f64::INFINITY;
+                excess -= 1;
+            }
+        }
+        Ok(floor)
+    }
+
+    /// Drops the removed points and renumbers the rest.
+    fn close_ranks(&mut self, floor: &[f64]) {
+        let count = self.slots.len();
+        let mut keep = vec![0u8; count.div_ceil(LANES)];
+        // Shifted by one, so that `GONE` has an entry too.
+        let (mut renumbered, mut kept) = (vec![GONE; count + 1], 0);
+        for point in 0..count {
+            let alive = floor[point] == 0.0;
+            keep[point / LANES] |= u8::from(alive) << (point % LANES);
+            renumbered[point + 1] = std::hint::select_unpredictable(alive, kept as f64, GONE);
+            self.slots[kept as usize] = self.slots[point];
+            kept += i32::from(alive);
+        }
+        self.slots.truncate(kept as usize);
+        self.partner[..count]
+            .iter_mut()
+            .for_each(|partner| *partner = renumbered[(*partner as i32 + 1) as usize]);
+        self.points.retain(&keep);
+        for column in [&mut self.objective, &mut self.gap, &mut self.partner] {
+            retain(column, &keep);
+        }
+    }
+}
+
+/// The points of one batch, numbered from `first`.
+struct Arrivals<'a> {
+    points: &'a Points,
+    queries: &'a [f64],
+    objective: &'a [f64],
+    first: usize,
+}
+
+impl Arrivals<'_> {
+    /// Measures every arrival against the tile at `start`.
+    #[inline(always)]
+    fn meet<S: Simd>(
+        &self,
+        simd: S,
+        start: usize,
+        gap: &mut [f64],
+        partner: &mut [f64],
+        rivals: &[f64],
+        novelty: &mut [f64],
+    ) {
+        let far = splat(simd, f64::INFINITY);
+        let (gap, partner, rivals) = (&mut gap[..TILE], &mut partner[..TILE], &rivals[..TILE]);
+        let queries = self.queries.chunks_exact(self.points.width()).enumerate();
+        for (new, query) in queries.skip(start.saturating_sub(self.first)) {
+            let number = splat(simd, (self.first + new) as f64);
+            let mut to_better = far;
+            for (vector, sum) in self.points.sums(simd, query, start).into_iter().enumerate() {
+                let at = vector * LANES;
+                let closer = sum.simd_lt(load(simd, gap, at)) & count_from(simd, start + at).simd_lt(number);
+                store(closer.select(sum, load(simd, gap, at)), gap, at);
+                store(closer.select(number, load(simd, partner, at)), partner, at);
+                to_better =
+                    to_better.min(load(simd, rivals, at).simd_gt(self.objective[new]).select(sum, far));
+            }
+            novelty[new] = novelty[new].min(to_better.reduce_min());
+        }
+    }
+}

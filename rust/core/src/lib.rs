@@ -1,0 +1,22 @@
+//! The kernels, archives and variation operators of qdfast, free of Python.
+//!
+//! Batches are row-major slices. Every result has the same bits on each instruction set and at each
+//! thread count: lanes hold different items, nothing uses a fused multiply-add, and elementary functions
+//! come from [`math`].
+
+pub mod archive;
+pub mod arm;
+pub mod benchmarks;
+pub mod diversity;
+mod error;
+pub mod math;
+pub mod meta;
+pub mod parallel;
+pub mod points;
+pub mod random;
+pub mod search;
+pub mod shapes;
+pub mod simd;
+pub mod variation;
+
+pub use error::{Error, Result};

@@ -1,0 +1,116 @@
+//! Operators that make children from an archive's elites.
+
+use rand::Rng;
+
+use crate::archive::Archive;
+use crate::error::{check_size, ensure};
+use crate::random::{self, Stream};
+use crate::simd::vectorized;
+use crate::{Result, parallel};
+
+/// About this many genes share one random stream.
+const CHUNK_GENES: usize = 512;
+
+#[derive(Clone)]
+pub enum Operator {
+    /// Adds normal noise with one sigma a gene.
+    Gaussian { sigma: Vec<f64> },
+    /// Also moves along the line to a second elite (Vassiliades and Mouret 2018).
+    IsoLine { iso_sigma: Vec<f64>, line_sigma: f64 },
+    /// Each gene moves one of its range's `steps` up or down, with probability `rate`.
+    Lattice { steps: f64, rate: f64 },
+}
+
+/// An operator within bounds. Per-gene settings are repeated to the length of a chunk, so that the
+/// arithmetic vectorises whatever the number of genes.
+#[derive(Clone)]
+pub struct Variation {
+    operator: Operator,
+    pub batch_size: usize,
+    dim: usize,
+    low: Vec<f64>,
+    high: Vec<f64>,
+}
+
+impl Variation {
+    pub fn new(mut operator: Operator, batch_size: usize, bounds: &[[f64; 2]]) -> Result<Self> {
+        let dim = bounds.len();
+        ensure!(dim > 0 && batch_size > 0, "an emitter needs a gene and a batch");
+        let rows = (CHUNK_GENES / dim).max(1);
+        if let Operator::Gaussian { sigma } | Operator::IsoLine { iso_sigma: sigma, .. } = &mut operator {
+            check_size("sigma", sigma, 1, dim)?;
+            *sigma = sigma.repeat(rows);
+        }
+        let side = |side: usize| bounds.iter().map(|pair| pair[side]).collect::<Vec<_>>().repeat(rows);
+        Ok(Self { operator, batch_size, dim, low: side(0), high: side(1) })
+    }
+
+    /// Writes a batch of children. In an empty archive every parent is `start`.
+    pub fn emit(&self, archive: &Archive, start: Option<&[f64]>, key: u64, out: &mut [f64]) -> Result<()> {
+        check_size("solutions", out, self.batch_size, self.dim)?;
+        ensure!(archive.layout().solution_dim == self.dim, "the bounds do not fit the archive");
+        let start = start.unwrap_or_default();
+        ensure!(!archive.is_empty() || start.len() == self.dim, "an empty archive needs x0");
+        let parent = |stream: &mut Stream| match archive.len() {
+            0 => start,
+            count => archive.solution(random::below(stream, count)),
+        };
+        let nanos = out.len() * 2;
+        let chunks = out.chunks_mut(self.low.len()).enumerate();
+        parallel::fold(
+            chunks,
+            nanos,
+            || vec![0.0; self.low.len()],
+            |noise, (chunk, children)| {
+                let mut stream = random::stream(key, chunk);
+                vectorized!(_ => self.vary(&mut stream, parent, &mut noise[..children.len()], children));
+            },
+        )
+        .map(drop)
+    }
+
+    #[inline(always)]
+    fn vary<'a>(
+        &self,
+        stream: &mut Stream,
+        parent: impl Fn(&mut Stream) -> &'a [f64],
+        noise: &mut [f64],
+        genes: &mut [f64],
+    ) {
+        for child in genes.chunks_exact_mut(self.dim) {
+            child.copy_from_slice(parent(stream));
+            if let Operator::IsoLine { line_sigma, .. } = self.operator {
+                let along = line_sigma * random::normal(stream);
+                child.iter_mut().zip(parent(stream)).for_each(|(gene, mate)| *gene += along * (mate - *gene));
+            }
+        }
+        let count = genes.len();
+        let (low, high) = (&self.low[..count], &self.high[..count]);
+        match self.operator {
+            Operator::Gaussian { ref sigma } | Operator::IsoLine { iso_sigma: ref sigma, .. } => {
+                noise.fill_with(|| random::normal(stream));
+                for ((gene, noise), sigma) in genes.iter_mut().zip(&*noise).zip(sigma) {
+                    *gene += sigma * noise;
+                }
+            }
+            Operator::Lattice { steps, rate } => {
+                // Each half of a draw is uniform on the signed integers; its two tails are the two steps.
+                for pair in noise.chunks_mut(2) {
+                    let bits = stream.next_u64();
+                    pair[pair.len() - 1] = f64::from((bits >> 32) as i32);
+                    pair[0] = f64::from(bits as i32);
+                }
+                let tail = (1.0 - rate) * f64::from(1u32 << 31);
+                for at in 0..count {
+                    let width = high[at] - low[at];
+                    let step = f64::from(noise[at] >= tail) - f64::from(noise[at] < -tail);
+                    let level = ((genes[at] - low[at]) / width * steps).round_ties_even() + step;
+                    genes[at] = low[at] + level / steps * width;
+                }
+            }
+        }
+        for at in 0..count {
+            genes[at] = genes[at].max(low[at]).min(high[at]);
+        }
+    }
+}

@@ -1,0 +1,39 @@
+//! The module `qdfast._core`. A binding checks, releases the GIL, calls the core and converts.
+
+mod archive;
+mod arm;
+mod convert;
+mod diversity;
+mod meta;
+mod parallel;
+mod random;
+mod search;
+mod shapes;
+mod simd;
+
+#[pyo3::pymodule(gil_used = true)]
+mod _core {
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::{
+        archive::{Archive, spread_centroids},
+        arm::{arm_evaluate, arm_markers, arm_mean_spread, arm_reach, arm_reached_targets, arm_targets},
+        diversity::pure_diversity,
+        meta::{Database, FeatureMap, select_cover},
+        parallel::{get_num_threads, set_num_threads},
+        random::{derive_key, fill_normal},
+        search::{Problem, Search, Variation},
+        shapes::{keep_solid, rasterize, symmetry},
+        simd::limit_instructions,
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pymodule_init]
+    fn init(_module: &Bound<'_, PyModule>) -> PyResult<()> {
+        crate::parallel::become_host();
+        Ok(())
+    }
+}

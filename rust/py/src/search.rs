@@ -1,0 +1,138 @@
+use numpy::PyArray2;
+use pyo3::prelude::*;
+use qdfast_core::arm::Arm;
+use qdfast_core::benchmarks::{Benchmark, Landscape};
+use qdfast_core::search;
+use qdfast_core::variation::{self, Operator};
+
+use crate::archive::{Archive, BatchArrays, OutcomeArrays, outcome_arrays, read_batch};
+use crate::convert::{In, Out, matrix, pairs, read, to_python, unknown, write};
+use crate::parallel::{PATIENCE, Shared, released};
+
+#[pyclass(frozen, module = "qdfast._core")]
+pub struct Problem(Box<dyn search::Problem>);
+
+#[pymethods]
+impl Problem {
+    #[new]
+    fn new(name: &str, dim: usize) -> PyResult<Self> {
+        Ok(Self(match name {
+            "sphere" => Box::new(Benchmark { landscape: Landscape::Sphere, dim }),
+            "rastrigin" => Box::new(Benchmark { landscape: Landscape::Rastrigin, dim }),
+            "position" => Box::new(Arm::Position),
+            "polar" => Box::new(Arm::Polar),
+            "joint_pair_angle" => Box::new(Arm::JointPairAngle),
+            "angle_sum" => Box::new(Arm::AngleSum),
+            "features" => Box::new(Arm::AllFeatures),
+            _ => return Err(unknown("problem", name)),
+        }))
+    }
+
+    /// The genes and the measures.
+    fn sizes(&self) -> (usize, usize) {
+        (self.0.solution_dim(), self.0.measure_dim())
+    }
+
+    fn evaluate(&self, py: Python<'_>, solutions: In, mut objective: Out, mut measures: Out) -> PyResult<()> {
+        let (solutions, objective, measures) =
+            (read(&solutions)?, write(&mut objective)?, write(&mut measures)?);
+        released(py, || self.0.evaluate(solutions, objective, measures))
+    }
+}
+
+#[pyclass(frozen, module = "qdfast._core")]
+pub struct Variation(variation::Variation);
+
+impl Variation {
+    fn new(operator: Operator, batch_size: usize, bounds: &In) -> PyResult<Self> {
+        variation::Variation::new(operator, batch_size, &pairs(bounds)?).map(Self).map_err(to_python)
+    }
+}
+
+#[pymethods]
+impl Variation {
+    #[staticmethod]
+    fn gaussian(batch_size: usize, bounds: In, sigma: In) -> PyResult<Self> {
+        Self::new(Operator::Gaussian { sigma: read(&sigma)?.to_vec() }, batch_size, &bounds)
+    }
+
+    #[staticmethod]
+    fn iso_line(batch_size: usize, bounds: In, iso_sigma: In, line_sigma: f64) -> PyResult<Self> {
+        Self::new(
+            Operator::IsoLine { iso_sigma: read(&iso_sigma)?.to_vec(), line_sigma },
+            batch_size,
+            &bounds,
+        )
+    }
+
+    #[staticmethod]
+    fn lattice(batch_size: usize, bounds: In, steps: f64, rate: f64) -> PyResult<Self> {
+        Self::new(Operator::Lattice { steps, rate }, batch_size, &bounds)
+    }
+}
+
+#[pyclass(frozen, module = "qdfast._core")]
+pub struct Search {
+    shared: Shared<search::Search>,
+    archive: Py<Archive>,
+}
+
+impl Search {
+    fn with_archive<T: Send>(
+        &self,
+        py: Python<'_>,
+        call: impl FnOnce(&mut search::Search, &mut qdfast_core::archive::Archive) -> qdfast_core::Result<T>
+        + Send,
+    ) -> PyResult<T> {
+        self.shared.with(py, |search| self.archive.get().0.lock(|archive| call(search, archive)))
+    }
+}
+
+#[pymethods]
+impl Search {
+    #[new]
+    fn new(
+        archive: Py<Archive>,
+        seed: u64,
+        variations: Vec<Option<Bound<Variation>>>,
+        x0: Option<In>,
+        history: In,
+    ) -> PyResult<Self> {
+        let variations =
+            variations.iter().map(|variation| Some(variation.as_ref()?.get().0.clone())).collect();
+        let x0 = x0.as_ref().map(read).transpose()?.map(<[f64]>::to_vec);
+        let history = read(&history)?.as_chunks().0.to_vec();
+        Ok(Self { shared: Shared::new(search::Search { seed, variations, x0, history }), archive })
+    }
+
+    fn generation(&self, py: Python<'_>) -> PyResult<usize> {
+        self.shared.with(py, |search| Ok(search.history.len()))
+    }
+
+    fn key(&self, py: Python<'_>, user: u64) -> PyResult<u64> {
+        self.shared.with(py, |search| Ok(search.key(user)))
+    }
+
+    /// The records from generation `start` on.
+    fn history<'py>(&self, py: Python<'py>, start: usize) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        let records =
+            self.shared.with(py, |search| Ok(search.history.get(start..).unwrap_or_default().concat()))?;
+        matrix(py, records, size_of::<search::Record>() / size_of::<f64>())
+    }
+
+    fn ask<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        let (solutions, dim) = self
+            .with_archive(py, |search, archive| Ok((search.ask(archive)?, archive.layout().solution_dim)))?;
+        matrix(py, solutions, dim)
+    }
+
+    fn tell<'py>(&self, py: Python<'py>, batch: BatchArrays) -> PyResult<OutcomeArrays<'py>> {
+        let batch = read_batch(&batch)?;
+        Ok(outcome_arrays(py, self.with_archive(py, |search, archive| search.tell(archive, batch))?))
+    }
+
+    /// Runs up to `generations`, and returns in time for Python to see Ctrl-C.
+    fn run(&self, py: Python<'_>, problem: &Problem, generations: usize) -> PyResult<()> {
+        self.with_archive(py, |search, archive| search.run(archive, &*problem.0, generations, PATIENCE))
+    }
+}
