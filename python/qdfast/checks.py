@@ -58,6 +58,25 @@ def choice(name: str, value: Choice, options: Collection[Choice]) -> Choice:
     return value
 
 
+def instance(name: str, value: object, kind: type[Choice]) -> Choice:
+    if not isinstance(value, kind):
+        raise TypeError(f"{name} must be of type {kind.__name__}, got {type(value).__name__}")
+    return value
+
+
+def function(name: str, value: object, *, optional: bool = False) -> None:
+    if not (callable(value) or (optional and value is None)):
+        raise TypeError(f"{name} must be a function, got {value!r}")
+
+
+def counts(name: str, value: Any) -> list[int]:
+    """One or more positive whole numbers."""
+    sizes = value.tolist() if isinstance(value, np.ndarray) else value
+    if not (isinstance(sizes, list | tuple) and sizes):
+        raise TypeError(f"{name} must be a list of whole numbers, got {value!r}")
+    return [integer(f"{name}[{index}]", size) for index, size in enumerate(sizes)]
+
+
 def seed(value: object) -> int:
     """The given seed, or a fresh one for None."""
     return secrets.randbits(63) if value is None else integer("seed", value, 0, 2**64 - 1)
@@ -65,7 +84,9 @@ def seed(value: object) -> int:
 
 def fits_memory(what: str, size: int) -> None:
     if size > MAX_BYTES:
-        raise ValueError(f"{what} would take {size / 2**30:,.0f} GiB, over the limit of {MAX_BYTES >> 30} GiB")
+        raise ValueError(
+            f"{what} would take {size / 2**30:,.0f} GiB, over the limit of {MAX_BYTES >> 30} GiB"
+        )
 
 
 def numeric(name: str, value: ArrayLike) -> Array:
@@ -105,11 +126,31 @@ def floats(name: str, value: ArrayLike, shape: Shape) -> Floats:
     return np.array(array, np.float64, order="C")
 
 
+def columns(name: str, value: ArrayLike, count: int, width: int) -> Floats:
+    """`floats` of shape (count, width). A single column may come as a vector."""
+    array = numeric(name, value)
+    return floats(name, array[:, None] if width == 1 and array.shape == (count,) else array, (count, width))
+
+
 def finite(name: str, value: ArrayLike, shape: Shape) -> Floats:
     array = floats(name, value, shape)
     if not np.isfinite(array).all():
         raise ValueError(f"{name} must be finite, got {array[~np.isfinite(array)][0]}")
     return array
+
+
+def within(name: str, value: ArrayLike, bounds: Floats, *, single: bool = False) -> Floats:
+    """A copy of one or more solutions that lie within their bounds."""
+    solutions = finite(name, value, (len(bounds),) if single else (None, len(bounds))).copy()
+    if not len(solutions):
+        raise ValueError(f"{name} must hold at least one solution")
+    outside = np.argwhere((solutions < bounds[:, 0]) | (solutions > bounds[:, 1]))
+    if len(outside):
+        place = outside[0].tolist()
+        raise ValueError(
+            f"{name}{place} is {solutions[*place]}, outside its bounds {bounds[place[-1]].tolist()}"
+        )
+    return solutions
 
 
 def intervals(name: str, value: Any, count: int | None = None, *, open_ended: bool = False) -> Floats:
@@ -122,7 +163,9 @@ def intervals(name: str, value: Any, count: int | None = None, *, open_ended: bo
     for axis, (low, high) in enumerate(pairs.tolist()):
         is_open = open_ended and (math.isinf(low) or math.isinf(high))
         if not (low < high and (is_open or 1e-300 < high - low < math.inf)):
-            raise ValueError(f"{name}[{axis}] must be a finite (low, high) with low < high, got {(low, high)}")
+            raise ValueError(
+                f"{name}[{axis}] must be a finite (low, high) with low < high, got {(low, high)}"
+            )
     return pairs
 
 
@@ -145,14 +188,21 @@ def images(name: str, value: ArrayLike) -> NDArray[np.bool_] | NDArray[np.float3
     fits_memory(name, array.size)
     if array.dtype.kind == "b":
         return np.ascontiguousarray(array)
-    lit = np.ascontiguousarray(array != 0)
-    top = array.max(initial=0)
-    if top in (0, 1, 255) and np.array_equal(array, lit * top):
+    if (lit := black_and_white(array)) is not None:
         return lit
     white = 1 if array.dtype.kind == "f" else 255
-    if not (array.min() >= 0 and top <= white):
-        raise ValueError(f"{name} must lie in [0, {white}], got values from {array.min()} to {top}")
+    if not (array.min() >= 0 and array.max() <= white):
+        raise ValueError(f"{name} must lie in [0, {white}], got values from {array.min()} to {array.max()}")
     return np.ascontiguousarray(array / white, np.float32)
+
+
+def black_and_white(array: Array, whites: tuple[int, ...] = (0, 1, 255)) -> NDArray[np.bool_] | None:
+    """Which entries are set, if every one is either 0 or the same one of `whites`."""
+    top = array.max(initial=0)
+    if top.item() not in whites:
+        return None
+    lit = np.ascontiguousarray(array != 0)
+    return lit if top == 0 == array.min(initial=0) or np.array_equal(array == top, lit) else None
 
 
 def bitmaps(name: str, value: ArrayLike) -> NDArray[np.bool_]:

@@ -50,7 +50,9 @@ class Stored(ABC):
         write(path, self.kind, self.get_state())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        state = _map_leaves(self.get_state(), lambda leaf: partial(np.asarray, leaf()) if callable(leaf) else leaf)
+        state = _map_leaves(
+            self.get_state(), lambda leaf: partial(np.asarray, leaf()) if callable(leaf) else leaf
+        )
         return type(self).from_state, (state,)
 
 
@@ -88,7 +90,12 @@ def write(path: PathLike, kind: str, state: State) -> None:
                 return {"$array": put(name, leaf)}
             return leaf.item() if isinstance(leaf, np.generic) else leaf
 
-        header = {"format": "qdfast", "version": FORMAT_VERSION, "kind": kind, "state": _map_leaves(state, refer)}
+        header = {
+            "format": "qdfast",
+            "version": FORMAT_VERSION,
+            "kind": kind,
+            "state": _map_leaves(state, refer),
+        }
         put("header", np.frombuffer(json.dumps(header).encode(), np.uint8))
 
 
@@ -154,6 +161,8 @@ def _read_array(members: zipfile.ZipFile, name: str, file_size: int) -> Array:
         # An exact fit also makes the read reach the member's end, where zipfile checks its CRC.
         claimed = member.tell() + math.prod(shape) * dtype.itemsize
         if claimed != info.file_size or claimed > file_size:
-            raise CheckpointError(f"damaged: array {name} claims {claimed:,} bytes, past the limit of what is there")
+            raise CheckpointError(
+                f"damaged: array {name} claims {claimed:,} bytes, past the limit of what is there"
+            )
         member.seek(0)
         return np.lib.format.read_array(member, allow_pickle=False)

@@ -91,6 +91,11 @@ class VAE(Stored):
         return self._fitted is not None
 
     @property
+    def fits(self) -> int:
+        """The number of finished fits."""
+        return self._fitted.fits if self._fitted else 0
+
+    @property
     def history(self) -> dict[str, Floats]:
         """One value for each epoch of the latest fit, finished or not.
 
@@ -141,8 +146,7 @@ class VAE(Stored):
         pixels = self._images(images) if self.trained else checks.images("images", images)
         if not len(pixels):
             raise ValueError("images must hold at least one image")
-        if not (callback is None or callable(callback)):
-            raise TypeError(f"callback must be a function, got {callback!r}")
+        checks.function("callback", callback, optional=True)
         plan = Plan(
             None if epochs is None else checks.integer("epochs", epochs),
             checks.choice("preset", preset, PRESETS),
@@ -151,7 +155,7 @@ class VAE(Stored):
             zlib.crc32(pixels.data, pixels.shape[1]),
         )
         architecture = Architecture(self.latent_dim, self.width, (pixels.shape[1], pixels.shape[2]))
-        fits = self._fitted.fits if self._fitted else 0
+        fits = self.fits
         trainer = Trainer(architecture, self._backend, plan, pixels, (self.seed, fits))
         snapshot = self._unfinished
         if snapshot is None or snapshot.plan != plan:

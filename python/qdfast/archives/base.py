@@ -1,0 +1,263 @@
+"""What every archive does."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from qdfast import _core, checks
+from qdfast.archives.extras import STANDARD_FIELDS, Extras, FieldSpecs
+from qdfast.checks import Array, Floats
+from qdfast.storage import State, Stored
+
+MAX_DIM = 1 << 24
+_SAVED_FIELDS = ("solution", "objective", "measures", "extra", "threshold", "beaten")
+
+Batch = tuple[Floats, Floats, Floats, NDArray[np.uint8] | None]
+
+
+@dataclass(frozen=True)
+class Stats:
+    """`qd_score` sums objective - `qd_score_offset` over the elites. An empty archive has no `obj_max`."""
+
+    num_elites: int
+    coverage: float
+    qd_score: float
+    norm_qd_score: float
+    obj_max: float | None
+    obj_mean: float | None
+    failures: int
+
+
+class Archive(Stored):
+    """The methods that grid, CVT and Voronoi archives share.
+
+    Every archive also takes these arguments.
+
+    Args:
+        solution_dim: The number of genes.
+        qd_score_offset: Taken from each objective in the QD score. Set it to the lowest objective.
+        extra_fields: Arrays to keep with each elite, as {"name": (shape, dtype)}.
+        seed: For `sample_elites` and CVT centroids; a search has its own. None draws a fresh one.
+    """
+
+    measure_dim: int
+    cells: int
+    """The most elites that the archive can hold."""
+    learning_rate: float | None = None
+    _native: _core.Archive
+
+    def __init__(
+        self, solution_dim: int, qd_score_offset: float, extra_fields: FieldSpecs | None, seed: int | None
+    ) -> None:
+        self.solution_dim = checks.integer("solution_dim", solution_dim, 1, MAX_DIM)
+        self.qd_score_offset = checks.number("qd_score_offset", qd_score_offset)
+        self._extras = Extras(extra_fields)
+        self._sizes = self.solution_dim, self._extras.row_bytes
+        self._seed = checks.seed(seed)
+
+    def __len__(self) -> int:
+        return len(self._native)
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        columns = self._read(self.field_list, None)
+        return (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+
+    def __repr__(self) -> str:
+        stats = self.stats
+        scores = f", qd_score={stats.qd_score:.6g}, obj_max={stats.obj_max:.6g}" if stats.num_elites else ""
+        sizes = f"solution_dim={self.solution_dim}, measure_dim={self.measure_dim}"
+        filled = f"{stats.num_elites:,} of {self.cells:,} elites ({stats.coverage:.1%})"
+        return f"<{type(self).__name__} {filled}, {sizes}{scores}>"
+
+    @property
+    def empty(self) -> bool:
+        return not len(self._native)
+
+    @property
+    def field_list(self) -> list[str]:
+        """The names that `data` knows."""
+        return [*STANDARD_FIELDS, *self._extras.fields]
+
+    @cached_property
+    def dtypes(self) -> dict[str, np.dtype[Any]]:
+        standard = {name: np.dtype(np.int64 if name == "index" else np.float64) for name in STANDARD_FIELDS}
+        return standard | {name: dtype for name, (_, dtype) in self._extras.fields.items()}
+
+    @property
+    def stats(self) -> Stats:
+        """`num_elites`, `coverage`, `qd_score`, `norm_qd_score`, `obj_max`, `obj_mean` and `failures`."""
+        count, total, best, failures = self._native.totals()
+        score = total - count * self.qd_score_offset
+        best_and_mean = (best, total / count) if count else (None, None)
+        return Stats(count, count / self.cells, score, score / self.cells, *best_and_mean, failures)
+
+    @property
+    def best_elite(self) -> dict[str, Any] | None:
+        """The fields of the elite with the highest objective; None in an empty archive."""
+        rank = self._native.best()
+        return None if rank is None else _first(self._read(self.field_list, np.array([rank], np.int64)))
+
+    def add(
+        self, solution: ArrayLike, objective: ArrayLike, measures: ArrayLike, **extra_fields: ArrayLike
+    ) -> dict[str, Array]:
+        """Offer a batch, and return each row's "status" (0 rejected, 1 improved, 2 new) and "value".
+
+        A row with a NaN or an infinity is a failed evaluation: it is rejected with a value of minus
+        infinity and counted, and the rest of the batch goes in.
+        """
+        genes = checks.floats("solution", solution, (None, self.solution_dim))
+        status, value = self._native.add(self._batch(genes, objective, measures, extra_fields))
+        return {"status": status, "value": value}
+
+    def add_single(
+        self, solution: ArrayLike, objective: float, measures: ArrayLike, **extra_fields: ArrayLike
+    ) -> dict[str, Any]:
+        """`add` for one solution."""
+        genes = checks.floats("solution", solution, (self.solution_dim,))
+        score = checks.floats("objective", objective, ())
+        place = checks.floats("measures", measures, (self.measure_dim,))
+        extras = {name: checks.numeric(name, value)[None] for name, value in extra_fields.items()}
+        status, value = self._native.add((genes, score, place, self._extras.pack(extras, 1)))
+        return {"status": status[0], "value": value[0]}
+
+    def data(
+        self,
+        fields: str | Sequence[str] | None = None,
+        return_type: Literal["dict", "tuple", "pandas"] = "dict",
+    ) -> Any:
+        """Copies of the elites' fields: one array for one name, else a dict, a tuple or a DataFrame."""
+        checks.choice("return_type", return_type, ("dict", "tuple", "pandas"))
+        if not isinstance(fields, str | Sequence | None):
+            raise TypeError(f"fields must be a name or a list of names, got {fields!r}")
+        names = self.field_list if fields is None else [fields] if isinstance(fields, str) else fields
+        columns = self._read([checks.choice("fields", name, self.dtypes) for name in names], None)
+        if return_type == "pandas":
+            return _data_frame(columns)
+        if isinstance(fields, str):
+            return columns[fields]
+        return columns if return_type == "dict" else tuple(columns[name] for name in names)
+
+    def to_pandas(self) -> Any:
+        """A DataFrame with a row for each elite, and columns such as `solution_0`. Needs pandas."""
+        return self.data(return_type="pandas")
+
+    def sample_elites(
+        self, n: int, replace: bool = True, *, rng: np.random.Generator | None = None
+    ) -> dict[str, Array]:
+        """The fields of `n` elites, drawn uniformly with `rng` or else with the archive's own stream."""
+        if not (count := len(self)):
+            raise IndexError("the archive is empty, so there is no elite to sample")
+        n = checks.integer("n", n, 0, 2**62 if replace else count)
+        checks.fits_memory("the sample", n * (8 * (self.solution_dim + self.measure_dim) + self._sizes[1]))
+        rng = self._rng if rng is None else checks.instance("rng", rng, np.random.Generator)
+        ranks = rng.integers(count, size=n) if replace else rng.choice(count, n, replace=False)
+        return self._read(self.field_list, ranks)
+
+    def retrieve(self, measures: ArrayLike) -> tuple[NDArray[np.bool_], dict[str, Array]]:
+        """Whether each row's cell is occupied, and its elite; in a Voronoi archive, the nearest elite.
+
+        An empty cell gives NaN, an index of -1, and zeros in extra fields.
+        """
+        ranks = self._native.locate(self._queries(measures))
+        return ranks >= 0, self._read(self.field_list, ranks)
+
+    def retrieve_single(self, measures: ArrayLike) -> tuple[bool, dict[str, Any]]:
+        """`retrieve` for one point."""
+        occupied, elites = self.retrieve(checks.floats("measures", measures, (self.measure_dim,))[None])
+        return bool(occupied[0]), _first(elites)
+
+    def remap(self, new_measures: ArrayLike) -> None:
+        """Give the elites new measures, in the order of `data()`, and let them compete again."""
+        self._native.remap(checks.finite("new_measures", new_measures, (len(self), self.measure_dim)))
+
+    def clear(self) -> None:
+        """Remove every elite."""
+        self._native.clear()
+
+    def get_state(self) -> State:
+        return {
+            "settings": self._settings(),
+            "seed": self._seed,
+            "rng": self._rng.bit_generator.state if "_rng" in vars(self) else None,
+            "elites": self._native.fields(_SAVED_FIELDS, None),
+            "failures": self._native.totals()[3],
+            "threshold_min": self._native.threshold_min(),
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        archive = cls(**state["settings"], seed=state["seed"])
+        archive._restore(state)
+        return archive
+
+    def _restore(self, state: State) -> None:
+        elites = state["elites"]
+        self.clear()
+        self._native.restore(
+            (elites["solution"], elites["objective"], elites["measures"], elites["extra"]),
+            (elites["threshold"], elites["beaten"].view(np.uint8)),
+            state["threshold_min"],
+            state["failures"],
+        )
+        self._seed = checks.seed(state["seed"])
+        vars(self).pop("_rng", None)
+        if state["rng"]:
+            self._rng.bit_generator.state = state["rng"]
+
+    @abstractmethod
+    def _settings(self) -> State:
+        """The arguments that make an empty archive like this one, apart from the seed."""
+        return {
+            "solution_dim": self.solution_dim,
+            "qd_score_offset": self.qd_score_offset,
+            "extra_fields": self._extras.settings,
+        }
+
+    @cached_property
+    def _rng(self) -> np.random.Generator:
+        return np.random.default_rng(self._seed)
+
+    def _batch(
+        self, solution: Floats, objective: ArrayLike, measures: ArrayLike, extras: Mapping[str, ArrayLike]
+    ) -> Batch:
+        count = len(solution)
+        return (
+            solution,
+            checks.floats("objective", objective, (count,)),
+            checks.columns("measures", measures, count, self.measure_dim),
+            self._extras.pack(extras, count),
+        )
+
+    def _queries(self, measures: ArrayLike) -> Floats:
+        return checks.finite("measures", measures, (None, self.measure_dim))
+
+    def _read(self, names: Sequence[str], ranks: NDArray[np.int64] | None) -> dict[str, Array]:
+        extras = self._extras.fields
+        if not extras:
+            return self._native.fields(names, ranks)
+        read = self._native.fields(list({"extra" if name in extras else name for name in names}), ranks)
+        return {
+            name: self._extras.unpack(read["extra"], name) if name in extras else read[name] for name in names
+        }
+
+
+def _first(columns: dict[str, Array]) -> dict[str, Any]:
+    return {name: column[0] for name, column in columns.items()}
+
+
+def _data_frame(columns: dict[str, Array]) -> Any:
+    """Vectors become one column an entry; anything larger stays an array in its cell."""
+    import pandas
+
+    table: dict[str, Any] = {}
+    for name, column in columns.items():
+        if column.ndim == 2:
+            table |= {f"{name}_{index}": values for index, values in enumerate(column.T)}
+        else:
+            table[name] = column if column.ndim == 1 else list(column)
+    return pandas.DataFrame(table)

@@ -1,0 +1,177 @@
+"""Archives of fixed cells."""
+
+import math
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from qdfast import _core, checks
+from qdfast.archives.base import Archive
+from qdfast.archives.extras import FieldSpecs
+from qdfast.checks import Floats
+from qdfast.storage import State
+
+MAX_CENTROIDS = 1_000_000
+_MAX_CENTROID_VALUES = 1 << 26
+
+ThresholdMin = float | Literal["auto"] | None
+
+
+class CellArchive(Archive):
+    """Keeps the best solution ever offered to each cell.
+
+    Grid and CVT archives also take these arguments.
+
+    Args:
+        ranges: A (low, high) pair for each measure.
+        learning_rate: CMA-MAE's: how far a cell's threshold moves towards the objectives that beat it.
+            Status and value follow the thresholds; the cell still keeps its best solution.
+        threshold_min: Where thresholds start, which a learning rate needs. "auto" takes a value well
+            below the first batch of objectives.
+    """
+
+    def _set_cells(self, ranges: Floats, learning_rate: float | None, threshold_min: ThresholdMin) -> None:
+        self._ranges, self.measure_dim = ranges, len(ranges)
+        if isinstance(threshold_min, str):
+            self._given_min: ThresholdMin = checks.choice("threshold_min", threshold_min, ("auto",))
+        elif threshold_min is None or (isinstance(threshold_min, float) and threshold_min == -math.inf):
+            self._given_min = None
+        else:
+            self._given_min = checks.number("threshold_min", threshold_min)
+        if learning_rate is not None:
+            self.learning_rate = checks.number("learning_rate", learning_rate, 0, 1)
+        if self._given_min is None and self.learning_rate is not None:
+            if self.learning_rate != 1:
+                raise ValueError(
+                    'a learning_rate needs a threshold_min: the lowest useful objective, or "auto"'
+                )
+            self.learning_rate = None
+        minimum = -math.inf if self._given_min is None else self._given_min
+        self._rule = self.learning_rate, None if minimum == "auto" else minimum
+
+    @property
+    def threshold_min(self) -> float | None:
+        """Minus infinity if there is none, and None while "auto" waits for its first batch."""
+        return self._native.threshold_min()
+
+    @property
+    def lower_bounds(self) -> Floats:
+        return self._ranges[:, 0].copy()
+
+    @property
+    def upper_bounds(self) -> Floats:
+        return self._ranges[:, 1].copy()
+
+    @property
+    def interval_size(self) -> Floats:
+        return self.upper_bounds - self.lower_bounds
+
+    def index_of(self, measures: ArrayLike) -> NDArray[np.int64]:
+        """The cell of each row of measures."""
+        return self._native.index_of(self._queries(measures))
+
+    def index_of_single(self, measures: ArrayLike) -> int:
+        """`index_of` for one point."""
+        return int(self.index_of(checks.floats("measures", measures, (self.measure_dim,))[None])[0])
+
+    def _settings(self) -> State:
+        own = {"ranges": self._ranges, "learning_rate": self.learning_rate, "threshold_min": self._given_min}
+        return super()._settings() | own
+
+
+class GridArchive(CellArchive):
+    """Equal cells over a box. Memory follows the elites, so 10^12 cells are fine.
+
+    A measure outside its range goes to the edge cell, and an edge belongs to the cell above it.
+
+    Args:
+        dims: The number of cells along each measure.
+    """
+
+    kind = "grid archive"
+
+    def __init__(
+        self,
+        *,
+        solution_dim: int,
+        dims: Sequence[int],
+        ranges: ArrayLike,
+        learning_rate: float | None = None,
+        threshold_min: ThresholdMin = None,
+        qd_score_offset: float = 0.0,
+        extra_fields: FieldSpecs | None = None,
+        seed: int | None = 0,
+    ) -> None:
+        super().__init__(solution_dim, qd_score_offset, extra_fields, seed)
+        self._dims = checks.counts("dims", dims)
+        self._set_cells(checks.intervals("ranges", ranges, len(self._dims)), learning_rate, threshold_min)
+        self._native = _core.Archive.grid(self._sizes, self._dims, self._ranges, self._rule)
+        self.cells = math.prod(self._dims)
+
+    @property
+    def dims(self) -> NDArray[np.int64]:
+        return np.array(self._dims, np.int64)
+
+    @property
+    def boundaries(self) -> list[Floats]:
+        """The cell edges along each measure, both ends included."""
+        checks.fits_memory("the boundaries", 8 * sum(self._dims))
+        return self._native.edges()
+
+    def int_to_grid_index(self, int_indices: ArrayLike) -> NDArray[np.intp]:
+        """Turn row-major cell numbers into one coordinate a measure."""
+        indices = checks.shaped("int_indices", checks.numeric("int_indices", int_indices), (None,))
+        return np.stack(np.unravel_index(indices, self._dims), axis=1)
+
+    def grid_to_int_index(self, grid_indices: ArrayLike) -> NDArray[np.intp]:
+        """The inverse of `int_to_grid_index`."""
+        indices = checks.numeric("grid_indices", grid_indices)
+        columns = checks.shaped("grid_indices", indices, (None, self.measure_dim)).T
+        return np.ravel_multi_index(tuple(columns), self._dims)
+
+    def _settings(self) -> State:
+        return {"dims": self._dims} | super()._settings()
+
+
+class CVTArchive(CellArchive):
+    """One cell around each centroid, for more measures than a grid can cover.
+
+    Distances are taken after each axis is scaled by its range.
+
+    Args:
+        centroids: How many to spread evenly (at most a million), or an array of them.
+    """
+
+    kind = "cvt archive"
+
+    def __init__(
+        self,
+        *,
+        solution_dim: int,
+        centroids: int | ArrayLike,
+        ranges: ArrayLike,
+        learning_rate: float | None = None,
+        threshold_min: ThresholdMin = None,
+        qd_score_offset: float = 0.0,
+        extra_fields: FieldSpecs | None = None,
+        seed: int | None = 0,
+    ) -> None:
+        super().__init__(solution_dim, qd_score_offset, extra_fields, seed)
+        self._set_cells(checks.intervals("ranges", ranges), learning_rate, threshold_min)
+        if np.isscalar(centroids):
+            most = min(MAX_CENTROIDS, _MAX_CENTROID_VALUES // self.measure_dim)
+            count = checks.integer("centroids", centroids, 1, most)
+            unit = _core.spread_centroids(count, self.measure_dim, self._seed)
+            centroids = self.lower_bounds + unit * self.interval_size
+        self._centroids = checks.finite("centroids", centroids, (None, self.measure_dim)).copy()
+        self._native = _core.Archive.cvt(self._sizes, self._centroids, self._ranges, self._rule)
+        self.cells = len(self._centroids)
+
+    @property
+    def centroids(self) -> Floats:
+        return self._centroids.copy()
+
+    def _settings(self) -> State:
+        return super()._settings() | {"centroids": self._centroids}

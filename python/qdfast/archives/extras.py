@@ -1,0 +1,67 @@
+"""Extra per-elite arrays. The core holds them as one row of bytes an elite."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from qdfast import checks
+from qdfast.checks import Array
+from qdfast.storage import State
+
+FieldSpecs = Mapping[str, tuple[int | Sequence[int], DTypeLike]]
+"""The shape and type of each extra field, such as {"bitmap": ((64, 64), bool)}."""
+
+STANDARD_FIELDS = ("solution", "objective", "measures", "threshold", "index")
+_MAX_ROW_BYTES = 1 << 30
+
+
+class Extras:
+    def __init__(self, specs: FieldSpecs | None) -> None:
+        if not isinstance(specs, Mapping | None):
+            raise TypeError(f"extra_fields must be a dict of name: (shape, dtype), got {specs!r}")
+        self.fields = {name: _parse(name, spec) for name, spec in (specs or {}).items()}
+        row_bytes = sum(math.prod(shape) * dtype.itemsize for shape, dtype in self.fields.values())
+        self.row_bytes = checks.integer("the size of extra_fields in bytes", row_bytes, 0, _MAX_ROW_BYTES)
+        self._row = np.dtype([(name, dtype, shape) for name, (shape, dtype) in self.fields.items()])
+
+    @property
+    def settings(self) -> State:
+        return {name: [list(shape), dtype.str] for name, (shape, dtype) in self.fields.items()}
+
+    def pack(self, given: Mapping[str, ArrayLike], count: int) -> NDArray[np.uint8] | None:
+        if not (given or self.fields):
+            return None
+        if given.keys() != self.fields.keys():
+            raise ValueError(f"the archive's extra_fields are {list(self.fields)}, but got {list(given)}")
+        arrays = {
+            name: checks.shaped(name, checks.numeric(name, given[name]), (count, *shape))
+            for name, (shape, _) in self.fields.items()
+        }
+        rows = np.empty(count, self._row)
+        for name, array in arrays.items():
+            with np.errstate(invalid="ignore", over="ignore"):
+                rows[name] = array
+            stored = rows[name]
+            # A failed evaluation may hold NaN anywhere; it is never stored.
+            if stored.dtype.kind in "iu" and ((stored != array) & ~np.isnan(array)).any():
+                raise ValueError(f"{name} has values that its type {stored.dtype} cannot hold")
+        return rows.view(np.uint8)
+
+    def unpack(self, packed: NDArray[np.uint8], name: str) -> Array:
+        return np.ascontiguousarray(packed.reshape(-1).view(self._row)[name])
+
+
+def _parse(name: object, spec: Any) -> tuple[tuple[int, ...], np.dtype[Any]]:
+    if not (isinstance(name, str) and name.isidentifier()) or name in (*STANDARD_FIELDS, "self"):
+        raise ValueError(f"extra_fields needs names that are identifiers and not standard ones, got {name!r}")
+    try:
+        shape, dtype = spec
+        sides, dtype = np.atleast_1d(shape).tolist(), np.dtype(dtype)
+    except (TypeError, ValueError):
+        raise TypeError(f"extra_fields[{name!r}] must be (shape, dtype), got {spec!r}") from None
+    if dtype.kind not in "biuf":
+        raise TypeError(f"extra_fields[{name!r}] must hold booleans, integers or reals, got {dtype}")
+    return tuple(checks.integer(f"the shape of extra_fields[{name!r}]", side) for side in sides), dtype

@@ -1,0 +1,63 @@
+"""The archive of Voronoi-Elites."""
+
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from qdfast import _core, checks
+from qdfast.archives.base import MAX_DIM, Archive
+from qdfast.archives.extras import FieldSpecs
+from qdfast.checks import Floats
+from qdfast.storage import State
+
+MAX_CAPACITY = 1_000_000
+
+
+class VoronoiArchive(Archive):
+    """No cells and no bounds: while it is over capacity, the worse of the two closest elites goes.
+
+    A row's status is 2 if it survives and 0 if not. Its value is its distance to the nearest better elite.
+
+    Args:
+        measure_dim: The number of measures.
+        capacity: The number of elites to keep, at most a million.
+        metric: "hamming" is the share of measures that differ.
+        ranges: A (low, high) pair for each measure, to weigh measures of different units equally.
+            Nothing is confined to them.
+    """
+
+    kind = "voronoi archive"
+
+    def __init__(
+        self,
+        *,
+        solution_dim: int,
+        measure_dim: int,
+        capacity: int,
+        metric: Literal["euclidean", "hamming"] = "euclidean",
+        ranges: ArrayLike | None = None,
+        qd_score_offset: float = 0.0,
+        extra_fields: FieldSpecs | None = None,
+        seed: int | None = 0,
+    ) -> None:
+        super().__init__(solution_dim, qd_score_offset, extra_fields, seed)
+        self.measure_dim = checks.integer("measure_dim", measure_dim, 1, MAX_DIM)
+        self.cells = self.capacity = checks.integer("capacity", capacity, 1, MAX_CAPACITY)
+        self.metric = checks.choice("metric", metric, ("euclidean", "hamming"))
+        self._ranges = None if ranges is None else checks.intervals("ranges", ranges, self.measure_dim)
+        self._native = _core.Archive.voronoi(self._sizes, self.measure_dim, self.cells, metric, self._ranges)
+
+    @property
+    def lower_bounds(self) -> Floats:
+        """The lowest measures among the elites."""
+        return np.asarray(self.data("measures").min(axis=0, initial=np.inf))
+
+    @property
+    def upper_bounds(self) -> Floats:
+        """The highest measures among the elites."""
+        return np.asarray(self.data("measures").max(axis=0, initial=-np.inf))
+
+    def _settings(self) -> State:
+        own = {"measure_dim": self.measure_dim, "capacity": self.capacity, "metric": self.metric}
+        return super()._settings() | own | {"ranges": self._ranges}

@@ -1,0 +1,93 @@
+"""From solutions to images and objectives."""
+
+from collections.abc import Callable
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from qdfast import _core, checks
+from qdfast.checks import Array, Floats
+from qdfast.search import in_chunks, parameter_names
+
+Render = Callable[[Floats], ArrayLike]
+Objective = Callable[..., ArrayLike]
+
+_SOLUTION_NAMES = ("solution", "solutions", "genes", "latents")
+_IMAGE_NAMES = ("bitmap", "bitmaps", "image", "images")
+
+
+@dataclass(frozen=True)
+class ImageForm:
+    """What the starting images were like, which every later one must follow."""
+
+    height: int
+    width: int
+    grey: bool
+    solid: bool
+    """Whether nearly all were one part without holes."""
+
+    @classmethod
+    def of(cls, images: Array) -> "ImageForm":
+        grey = images.dtype.kind != "b"
+        solid = not grey and (keep_solid(images) == images).all(axis=(1, 2)).mean() >= 0.9
+        return cls(images.shape[1], images.shape[2], grey, bool(solid))
+
+    @property
+    def field(self) -> tuple[tuple[int, int], type]:
+        return (self.height, self.width), np.float32 if self.grey else np.bool_
+
+    def conform(self, images: Array) -> Array:
+        checks.shaped("the result of render", images, (None, self.height, self.width))
+        if images.dtype.kind != "b" and not self.grey:
+            raise ValueError("render gave grey levels after black-and-white images; it must keep to one sort")
+        return images.astype(self.field[1], copy=False)
+
+
+def keep_solid(bitmaps: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """The largest part of each bitmap, with its holes filled."""
+    solid = bitmaps.copy()
+    _core.keep_solid(solid.view(np.uint8), *solid.shape[1:])
+    return solid
+
+
+def draw(render: Render, solutions: Floats, executor: Executor | None) -> tuple[Array, NDArray[np.bool_]]:
+    """The images, and which of them failed. A failed one held a NaN, and comes back blank."""
+    name = "the result of render"
+    raw = checks.shaped(name, _apply(name, render, [solutions], executor), (len(solutions), None, None))
+    failed = ~np.isfinite(raw).all(axis=(1, 2)) if raw.dtype.kind == "f" else np.zeros(len(raw), np.bool_)
+    return checks.images(name, np.where(failed[:, None, None], 0, raw) if failed.any() else raw), failed
+
+
+class Scorer:
+    """Gives the user's objective the solutions, the images or both, as its parameters ask."""
+
+    def __init__(self, objective: Objective, executor: Executor | None) -> None:
+        checks.function("objective", objective)
+        names = parameter_names(objective, required=True)
+        if len(names) > 2:
+            raise TypeError(
+                f"objective must take (bitmaps), (solutions) or (solutions, bitmaps), got {names}"
+            )
+        if len(names) == 2:
+            self._order = [1, 0] if names[0] in _IMAGE_NAMES or names[1] in _SOLUTION_NAMES else [0, 1]
+        else:
+            self._order = [0] if names and names[0] in _SOLUTION_NAMES else [1]
+        self._objective, self._executor = objective, executor
+
+    def __call__(self, solutions: Floats, images: Array) -> Floats:
+        given = " and ".join(("solutions", "bitmaps")[index] for index in self._order)
+        name = f"the result of objective, which was given the {given},"
+        arguments = [(solutions, images)[index] for index in self._order]
+        return checks.floats(
+            name, _apply(name, self._objective, arguments, self._executor), (len(solutions),)
+        )
+
+
+def _apply(name: str, function: Callable[..., Any], arrays: list[Array], executor: Executor | None) -> Array:
+    copies = [array.copy() for array in arrays]
+    if executor is None:
+        return checks.numeric(name, function(*copies))
+    return np.concatenate([checks.numeric(name, part) for part in in_chunks(executor, function, copies)])

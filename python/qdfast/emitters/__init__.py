@@ -1,0 +1,24 @@
+"""Emitters: where new solutions come from."""
+
+from qdfast.emitters.base import BuiltIn, Emitter
+from qdfast.emitters.cma import CMAEmitter
+from qdfast.emitters.variation import GaussianEmitter, IsoLineEmitter, LatticeEmitter
+from qdfast.storage import State
+
+_BUILT_IN = {cls.kind: cls for cls in (GaussianEmitter, IsoLineEmitter, LatticeEmitter, CMAEmitter)}
+
+
+def from_settings(settings: State) -> BuiltIn:
+    """The inverse of `BuiltIn.settings`."""
+    return _BUILT_IN[settings["kind"]](**{name: value for name, value in settings.items() if name != "kind"})
+
+
+__all__ = [
+    "BuiltIn",
+    "CMAEmitter",
+    "Emitter",
+    "GaussianEmitter",
+    "IsoLineEmitter",
+    "LatticeEmitter",
+    "from_settings",
+]

@@ -1,0 +1,85 @@
+"""Maps from a problem's base features to measures."""
+
+from typing import Literal, Self, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from qdfast import _core, checks
+from qdfast.checks import Floats
+from qdfast.storage import State, Stored
+
+MapKind = Literal["nonlinear", "linear", "selection"]
+
+MAX_FEATURES = 1 << 16
+_MAX_UNITS = 1024
+
+
+class FeatureMap(Stored):
+    """Call it on base features of shape (n, features) to get measures in [0, 1].
+
+    Args:
+        form: "nonlinear" is a logistic network with one hidden layer, "linear" takes weighted means of
+            the features, and "selection" picks one feature for each measure.
+        genotype: The weights, row by row; in [-1, 1] if nonlinear and else in [0, 1]. The default is the
+            middle of that range.
+        ranges: A (low, high) pair for each base feature. Features are clipped to them.
+        measure_dim: The number of measures.
+        hidden: The hidden units of a nonlinear map.
+    """
+
+    kind = "feature map"
+
+    def __init__(
+        self,
+        form: MapKind,
+        genotype: ArrayLike | None = None,
+        *,
+        ranges: ArrayLike,
+        measure_dim: int = 4,
+        hidden: int = 10,
+    ) -> None:
+        self.form = checks.choice("feature_map", form, get_args(MapKind))
+        self._ranges = checks.intervals("ranges", ranges)
+        self.feature_dim = checks.integer("the number of ranges", len(self._ranges), 1, MAX_FEATURES)
+        self.measure_dim = checks.integer("measure_dim", measure_dim, 1, _MAX_UNITS)
+        self.hidden = checks.integer("hidden", hidden, 1, _MAX_UNITS)
+        if form == "nonlinear":
+            self.gene_range, genes = (-1.0, 1.0), self.hidden * (self.feature_dim + self.measure_dim) + 2
+        else:
+            self.gene_range, genes = (0.0, 1.0), self.feature_dim * self.measure_dim
+        given = np.full(genes, sum(self.gene_range) / 2) if genotype is None else genotype
+        self._genotype = checks.finite("genotype", given, (genes,)).copy()
+        self._native = _core.FeatureMap(form, self.feature_dim, self.hidden, self.measure_dim, self._genotype)
+
+    def __call__(self, features: ArrayLike) -> Floats:
+        """The measures of each row; NaN for a row that is not finite."""
+        return self._native.measures(
+            to_unit(checks.floats("features", features, (None, self.feature_dim)), self._ranges)
+        )
+
+    def __repr__(self) -> str:
+        return f"<FeatureMap {self.form}, from {self.feature_dim} features to {self.measure_dim} measures>"
+
+    @property
+    def genotype(self) -> Floats:
+        return self._genotype.copy()
+
+    def with_genotype(self, genotype: ArrayLike) -> Self:
+        """A map of the same form and sizes, with other weights."""
+        return self.from_state(self.get_state() | {"genotype": genotype})
+
+    def get_state(self) -> State:
+        sizes = {"measure_dim": self.measure_dim, "hidden": self.hidden}
+        return {"form": self.form, "genotype": self._genotype, "ranges": self._ranges} | sizes
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        return cls(**state)
+
+
+def to_unit(features: Floats, ranges: Floats) -> Floats:
+    """Scale each range to [0, 1], as the core takes features."""
+    unit = features - ranges[:, 0]
+    unit /= ranges[:, 1] - ranges[:, 0]
+    return unit

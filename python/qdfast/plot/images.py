@@ -1,0 +1,71 @@
+"""What the elites look like."""
+
+import math
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colorizer import Colorizer, ColorizingArtist
+from numpy.typing import ArrayLike
+
+from qdfast import checks
+from qdfast.checks import Floats
+from qdfast.plot.canvas import archive_of, axes_or_new
+
+
+def gallery(
+    images: Any,
+    *,
+    ax: Axes | None = None,
+    objective: ArrayLike | None = None,
+    measures: ArrayLike | None = None,
+    field: str = "bitmap",
+    count: int = 144,
+    cmap: str = "viridis",
+    colorbar: bool = True,
+) -> Axes:
+    """Tile images side by side, with similar ones near each other.
+
+    Args:
+        images: Shape (n, height, width); or an archive, search or AutoVE that keeps them in `field`, which
+            then gives the next two as well.
+        objective: Colours each image.
+        measures: Place each image, along their two principal axes.
+        count: The most images to show. They are taken evenly, not by their objective.
+    """
+    if hasattr(images, "archive") or hasattr(images, "field_list"):
+        images, objective, measures = archive_of(images).data([field, "objective", "measures"], "tuple")
+    pixels = checks.images("images", images)
+    total, height, width = pixels.shape
+    checks.integer("the number of images", total)
+    chosen = np.linspace(0, total - 1, min(total, checks.integer("count", count))).round().astype(np.intp)
+    columns = min(len(chosen), math.ceil(math.sqrt(len(chosen) * height / width)))
+    rows = math.ceil(len(chosen) / columns)
+    if measures is not None:
+        across, down = principal_plane(checks.finite("measures", measures, (total, None))[chosen]).T
+        by_row = np.array_split(np.argsort(down, kind="stable"), range(columns, len(chosen), columns))
+        chosen = chosen[np.concatenate([row[np.argsort(across[row], kind="stable")] for row in by_row])]
+
+    colorizer, ink = Colorizer(colormaps[cmap]), np.full((len(chosen), 3), 0.15, np.float32)
+    if objective is not None:
+        ink[:] = colorizer.to_rgba(checks.floats("objective", objective, (total,))[chosen])[:, :3]
+    gap = max(1, min(height, width) // 16)
+    checks.fits_memory("the gallery", 24 * rows * columns * (height + gap) * (width + gap))
+    tiles = np.ones((rows * columns, height + gap, width + gap, 3), np.float32)
+    tiles[: len(chosen), :height, :width] -= pixels[chosen, :, :, None] * (1 - ink[:, None, None])
+    sheet = (
+        tiles.reshape(rows, columns, *tiles.shape[1:]).swapaxes(1, 2).reshape(rows * (height + gap), -1, 3)
+    )
+    ax = axes_or_new(ax, (8, 7))
+    ax.imshow(sheet)
+    ax.set_axis_off()
+    if objective is not None and colorbar:
+        ax.figure.colorbar(ColorizingArtist(colorizer), ax=ax, label="objective", shrink=0.6)
+    return ax
+
+
+def principal_plane(points: Floats) -> Floats:
+    """Each point's place along the two directions of the largest spread."""
+    directions, scales, _ = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)
+    return np.pad((directions * scales)[:, :2], ((0, 0), (0, max(0, 2 - len(scales)))))

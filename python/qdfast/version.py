@@ -1,0 +1,5 @@
+"""The version, which the Cargo workspace sets."""
+
+from qdfast import _core
+
+__version__ = _core.VERSION

@@ -1,0 +1,101 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
+
+import qdfast as qd
+
+
+def line(cells=10, span=(0, 1), **more):
+    return qd.GridArchive(solution_dim=1, dims=[cells], ranges=[span], **more)
+
+
+def test_extreme_measures():
+    assert line().index_of([[1e9], [1e300], [-1e300]]).tolist() == [9, 9, 0]
+    assert line(span=(0, 1e-7)).index_of([[0.05e-7], [0.55e-7], [0.95e-7]]).tolist() == [0, 5, 9]
+
+
+@given(st.integers(1, 500), st.sampled_from([(0, 1), (-256, 256), (0.1, 0.7), (1e6, 1e6 + 1), (-3e-9, 1e-9)]))
+def test_an_edge_belongs_to_the_cell_above(cells, span):
+    archive = line(cells, span)
+    edges = archive.boundaries[0][:, None]
+    assert archive.index_of(edges[:-1]).tolist() == list(range(cells))
+    assert archive.index_of(np.nextafter(edges[1:], -np.inf)).tolist() == list(range(cells))
+
+
+def test_rows_are_judged_against_the_archive_before_the_batch():
+    archive = line()
+    archive.add([[0]], [3], [0.05])
+    added = archive.add([[1], [2], [3], [4], [5], [6]], [5, 5, 4, 3, -1, -2], [0.05] * 4 + [0.95] * 2)
+    assert added["status"].tolist() == [1, 1, 1, 0, 2, 2]
+    assert added["value"].tolist() == [2, 2, 1, 0, -1, -2]
+    assert archive.data("solution").tolist() == [[1], [5]]
+
+
+def test_totals_do_not_drift():
+    archive = line()
+    archive.add([[0], [0]], [-1e18, 1.5], [0, 1])
+    archive.add([[0]], [2], [0])
+    assert archive.stats.qd_score == 3.5
+
+
+def test_a_learning_rate_moves_thresholds_and_keeps_the_best():
+    archive = line(learning_rate=0.5, threshold_min=0)
+    steps = [
+        (archive.add_single([0], score, [0])["value"], archive.data("threshold")[0]) for score in (10, 6, 5)
+    ]
+    assert steps == [(10, 5), (1, 5.5), (-0.5, 5.5)]
+    assert archive.data("objective") == [10]
+    archive.remap([[1]])
+    assert archive.data("threshold") == [0]
+
+
+def test_a_solution_below_threshold_min_is_kept_but_not_new():
+    archive = line(learning_rate=0.5, threshold_min=0)
+    assert (archive.add_single([0], -1, [0])["status"], len(archive)) == (0, 1)
+    assert archive.add_single([0], 1, [0])["status"] == 2
+
+
+def test_a_trillion_cells(rng):
+    archive = qd.GridArchive(solution_dim=100, dims=[10] * 12, ranges=[(0, 1)] * 12)
+    measures = rng.random((1000, 12))
+    archive.add(np.zeros((1000, 100)), np.zeros(1000), measures)
+    np.testing.assert_array_equal(archive.int_to_grid_index(archive.data("index")), np.floor(10 * measures))
+
+
+@pytest.mark.parametrize(("count", "dim"), [(1, 1), (33, 2), (700, 3), (300, 20)])
+def test_cvt_finds_the_nearest_centroid_after_scaling(rng, count, dim):
+    scale = 4.0 ** np.arange(dim)
+    centroids, queries = rng.integers(0, 9, (count, dim)) / 8, rng.integers(-4, 21, (500, dim)) / 16
+    archive = qd.CVTArchive(solution_dim=1, centroids=centroids * scale, ranges=[(0, top) for top in scale])
+    np.testing.assert_array_equal(
+        archive.index_of(queries * scale), cdist(queries, centroids, "sqeuclidean").argmin(axis=1)
+    )
+
+
+def test_cvt_spreads_over_unequal_ranges(rng):
+    archive = qd.CVTArchive(solution_dim=1, centroids=100, ranges=[(0, 1), (0, 1000)])
+    error = cdist(rng.random((20_000, 2)), archive.centroids / [1, 1000], "sqeuclidean").min(axis=1).mean()
+    assert error < 1.02 / 600  # a 10 x 10 grid has 1 / 600
+
+
+@pytest.mark.parametrize(
+    ("make", "name"),
+    [
+        (lambda: line(span=(1, 0)), r"ranges\[0\]"),
+        (lambda: line(span=(1, 1)), r"ranges\[0\]"),
+        (lambda: line(0), r"dims\[0\]"),
+        (lambda: line(learning_rate=0.1), "threshold_min"),
+        (lambda: line(learning_rate=np.nan, threshold_min=0), "learning_rate"),
+        (lambda: qd.GridArchive(solution_dim=1, dims=[10] * 19, ranges=[(0, 1)] * 19), "limit"),
+        (lambda: qd.CVTArchive(solution_dim=1, centroids=0, ranges=[(0, 1)]), "centroids"),
+        (lambda: qd.VoronoiArchive(solution_dim=1, measure_dim=1, capacity=0), "capacity"),
+        (lambda: qd.GaussianEmitter(sigma=0), "sigma"),
+        (lambda: qd.IsoLineEmitter(iso_sigma=[1, -1]), "iso_sigma"),
+        (lambda: qd.CMAEmitter(sigma=np.nan), "sigma"),
+    ],
+)
+def test_senseless_settings_are_refused_by_name(make, name):
+    with pytest.raises(ValueError, match=name):
+        make()
