@@ -1,0 +1,6 @@
+"""`python -m qdfast`."""
+
+from qdfast.cli import main
+
+if __name__ == "__main__":
+    main()

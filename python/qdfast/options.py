@@ -1,0 +1,64 @@
+"""The settings of each command. This module imports nothing heavy, so that `--help` is quick."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+
+@dataclass(frozen=True, kw_only=True)
+class AutoVEOptions:
+    seed: int = 0
+    """Decides every random draw."""
+    search: Literal["parameter", "latent"] | None = None
+    """Vary the shapes' genes (the default) or the VAE's latent vectors (the default with --images)."""
+    measures: Literal["vae", "pixels"] = "vae"
+    """Tell shapes apart by the VAE's latent space, or by their differing pixels."""
+    images: Path | None = None
+    """A folder of silhouettes to train on, in place of the spline shapes."""
+    objective: str | None = None
+    """module:function that scores a batch of bitmaps. The default is point symmetry."""
+    vae: Path | None = None
+    """The vae.npz of an earlier run, to use without training."""
+    resolution: int = 64
+    """The side of a bitmap in pixels."""
+    latent_dim: int | None = None
+    """The size of a latent vector; 16 by default."""
+    width: int | None = None
+    """Multiplies the VAE's filters; 1 by default."""
+    epochs: int | None = None
+    """By default the VAE trains until it converges."""
+    kl_loss: Literal["linear", "absolute"] = "linear"
+    """The paper's KL - gamma, or its absolute value."""
+    generations: int = 1024
+    """Of 32 children each."""
+    capacity: int = 512
+    """The elites to keep."""
+    threshold: float = 0.9
+    """In latent search, a pixel is set above this share of its image's maximum."""
+    retrain_every: int | None = None
+    """Retrain the VAE on the elites after this many generations."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class MetaOptions:
+    seed: int = 0
+    """Decides every random draw."""
+    evaluations: int = 25_000_000
+    """The budget. The paper's is 100,000,000."""
+    feature_map: Literal["nonlinear", "linear", "selection"] = "nonlinear"
+    """The form of the evolved map."""
+    repertoire: Literal["map", "cover"] = "map"
+    """Keep the evolved map's elites, or choose poses from the database to cover many damages."""
+
+
+StudyName = Literal["reconstruction", "expansion", "feature-maps", "damage"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class StudyOptions:
+    preset: Literal["quick", "paper"] = "quick"
+    """quick takes minutes on a laptop; paper has the published settings."""
+    repeats: int | None = None
+    """Runs of each condition; the preset's by default. Raise it later to add runs."""
+    seed: int = 0
+    """Decides every random draw."""

@@ -1,0 +1,1 @@
+"""What the `autove` and `meta` commands do: one run, kept in a folder."""
