@@ -73,8 +73,8 @@ const POWER_OF_TWO: [f64; 11] = [
     1.0208690299958306e-07,
     7.072585949269223e-09,
 ];
-const POWER_OF_TWO_F32: [f32; 6] =
-    [1.0, std::f32::consts::LN_2, 0.24022107, 0.05550357, 0.009676032, 0.0013390863];
+/// 2^r is (k + r^2 + c r) / (k + r^2 - c r) to 5e-7, for |r| <= 1/2.
+const RATIONAL_POWER: (f32, f32) = (25.039106, 8.677839);
 
 /// Sums even and odd powers apart, which halves the chain of dependent operations.
 #[inline(always)]
@@ -126,14 +126,13 @@ pub fn pow<S: Simd>(base: Lanes<S>, exponent: f64) -> Lanes<S> {
     base.simd_lt(f64::MIN_POSITIVE).select(splat(base.token(), 0.0), result)
 }
 
-/// `1 / (1 + 2^x)` for |x| <= 120: the logistic function of `-x ln 2`.
+/// `1 / (1 + 2^x)` for |x| <= 120: the logistic function of `-x ln 2`. Its one division also serves 2^x.
 #[inline(always)]
-pub fn logistic_base_two<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
+pub fn logistic_base_two<S: Simd>(x: S::f32s) -> S::f32s {
     const ROUNDER: f32 = 1.5 * (1u32 << 23) as f32;
-    let [c0, c1, c2, c3, c4, c5] = POWER_OF_TWO_F32;
     let rounded = x + ROUNDER;
     let r = x - (rounded - ROUNDER);
-    let fraction = ((((r * c5 + c4) * r + c3) * r + c2) * r + c1) * r + c0;
-    let power = S::f32s::from_bits(fraction.to_bits() + (rounded.to_bits() << 23));
-    S::f32s::splat(simd, 1.0) / (power + 1.0)
+    let (even, odd) = (r * r + RATIONAL_POWER.0, r * RATIONAL_POWER.1);
+    let above = S::f32s::from_bits((even + odd).to_bits() + (rounded.to_bits() << 23));
+    (even - odd) / (even - odd + above)
 }

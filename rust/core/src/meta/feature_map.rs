@@ -80,7 +80,7 @@ impl Layer {
                 for (sums, line) in sums.into_iter().zip(&mut *outputs) {
                     for (vector, sum) in sums.into_iter().enumerate() {
                         let output =
-                            if self.logistic { logistic_base_two(simd, sum) } else { sum.max(0.0).min(1.0) };
+                            if self.logistic { logistic_base_two::<S>(sum) } else { sum.max(0.0).min(1.0) };
                         output.store_slice(&mut line.0[start + vector * lanes..][..lanes]);
                     }
                 }

@@ -20,6 +20,11 @@ struct Line([f32; BLOCK]);
 
 impl Line {
     const ZERO: Self = Self([0.0; BLOCK]);
+
+    #[inline(always)]
+    fn prefetch(&self) {
+        (0..BLOCK).step_by(16).for_each(|lane| prefetch_index::prefetch_index(&self.0, lane));
+    }
 }
 
 /// A base feature as it is stored and mapped.

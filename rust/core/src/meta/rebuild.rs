@@ -42,9 +42,12 @@ pub fn rebuild(database: &Database, maps: &[FeatureMap], dims: &[usize]) -> Resu
         maps.iter().map(|map| map.nanos(database.slots())).sum(),
         || (vec![nobody(); maps.len()], Vec::new()),
         |(leaders, scratch), (span, (objective, features))| {
-            // Map by map, so that one table at a time is hot while the span waits in cache.
-            vectorized!(simd => for (map, leaders) in maps.iter().zip(leaders) {
-                for (block, (objective, features)) in objective.chunks(BLOCK).zip(features.chunks_exact(lines)).enumerate() {
+            // Block by block, so that memory delivers the next while every map works on this one.
+            vectorized!(simd => for (block, (objective, features)) in objective.chunks(BLOCK).zip(features.chunks_exact(lines)).enumerate() {
+                let ahead = database.features.get((span * SPAN / BLOCK + block + 2) * lines..).unwrap_or_default();
+                let mut shares = ahead[..lines.min(ahead.len())].chunks(lines.div_ceil(maps.len().max(1)));
+                for (map, leaders) in maps.iter().zip(&mut *leaders) {
+                    shares.next().unwrap_or_default().iter().for_each(Line::prefetch);
                     let cells = find_cells(simd, map.apply(simd, features, scratch), dims);
                     leaders.challenge(&cells, objective, span * SPAN + block * BLOCK);
                 }
@@ -69,11 +72,12 @@ impl Leaders {
     /// A thread meets slots in rising order, so a strict comparison keeps the lowest of equals.
     #[inline(always)]
     fn challenge(&mut self, cells: &[i32; BLOCK], objective: &[f64], first_slot: usize) {
+        let (leaders, slots) = (self.objective.as_mut_slice(), self.slot.as_mut_slice());
         for (lane, (&cell, &objective)) in cells.iter().zip(objective).enumerate() {
-            let leader = &mut self.objective[cell as u32 as usize];
+            let leader = &mut leaders[cell as u32 as usize];
             if objective > *leader {
                 *leader = objective;
-                self.slot[cell as u32 as usize] = (first_slot + lane) as u32;
+                slots[cell as u32 as usize] = (first_slot + lane) as u32;
             }
         }
     }
