@@ -8,10 +8,8 @@ Both sides get the same 512 shapes. Ours tunes the allocator as our command line
 
 import argparse
 import json
-import sys
 import time
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -23,8 +21,6 @@ from qdfast.allocator import keep_freed_memory
 from qdfast.vae.architecture import Architecture
 from qdfast.vae.backend import Backend
 from qdfast.vae.training import Plan, Snapshot, Trainer
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from reference.vae import PlainVAE
 
 LATENT_DIM = 16

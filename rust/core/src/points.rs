@@ -181,14 +181,20 @@ impl Points {
     }
 }
 
-/// The least value and its first position, or infinity. `values` holds whole vectors and no NaN.
+/// The least value, or infinity. `values` holds whole vectors and no NaN.
 #[inline(always)]
-pub(crate) fn first_least<S: Simd>(simd: S, values: &[f64]) -> (f64, usize) {
+pub(crate) fn least<S: Simd>(simd: S, values: &[f64]) -> f64 {
     let mut least = splat(simd, f64::INFINITY);
     for lanes in values.chunks_exact(LANES) {
         least = least.min(load(simd, lanes, 0));
     }
-    let least = least.reduce_min();
+    least.reduce_min()
+}
+
+/// [`least`], and its first position.
+#[inline(always)]
+pub(crate) fn first_least<S: Simd>(simd: S, values: &[f64]) -> (f64, usize) {
+    let least = least(simd, values);
     for (vector, lanes) in values.chunks_exact(LANES).enumerate() {
         let hits = load(simd, lanes, 0).simd_eq(least).to_bitmask();
         if hits != 0 {

@@ -6,8 +6,6 @@
 //! becomes the least.
 
 use std::borrow::Cow;
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 
 use fearless_simd::prelude::*;
 
@@ -15,7 +13,7 @@ use super::cvt::to_unit;
 use super::elites::{Batch, Elites, row};
 use super::{Outcome, Status};
 use crate::error::{count_rows, ensure};
-use crate::points::{Metric, Points, TILE, first_least, retain};
+use crate::points::{Metric, Points, TILE, first_least, least, retain};
 use crate::simd::{LANES, count_from, load, splat, store, vectorized};
 use crate::{Result, parallel};
 
@@ -35,6 +33,12 @@ pub(super) struct Voronoi {
     points: Points,
     // These three are padded to whole tiles. Partners are floats to share lanes with the gaps.
     objective: Vec<f64>,
+    gap: Vec<f64>,
+    partner: Vec<f64>,
+}
+
+/// Each elite's gap and partner before a batch came.
+struct Pairs {
     gap: Vec<f64>,
     partner: Vec<f64>,
 }
@@ -59,7 +63,10 @@ impl Voronoi {
         let long = nanos > parallel::PATIENT_NANOS;
         // Only a long call can be interrupted, and beside it a copy is cheap.
         let before = long.then(|| self.clone());
-        let culled = self.insert(batch, rows, nanos).and_then(|novelty| Ok((novelty, self.cull(long)?)));
+        let earlier = Pairs { gap: self.gap[..old].to_vec(), partner: self.partner[..old].to_vec() };
+        let culled = self
+            .insert(batch, rows, nanos)
+            .and_then(|novelty| Ok((novelty, vectorized!(simd => self.cull(simd, &earlier, long))?)));
         let (novelty, floor) = culled.inspect_err(|_| *self = before.unwrap_or_else(|| self.clone()))?;
 
         let largest = novelty.iter().copied().filter(|sum| sum.is_finite()).fold(0.0, f64::max);
@@ -146,48 +153,61 @@ impl Voronoi {
     }
 
     /// Returns 0 for each survivor and infinity for the rest: a floor under any distance to that point.
-    fn cull(&mut self, interruptible: bool) -> Result<Vec<f64>> {
-        let count = self.points.len();
+    #[inline(always)]
+    fn cull<S: Simd>(&mut self, simd: S, earlier: &Pairs, interruptible: bool) -> Result<Vec<f64>> {
+        let (count, old) = (self.points.len(), earlier.gap.len());
         let mut floor = vec![f64::INFINITY; self.gap.len()];
         floor[..count].fill(0.0);
         let mut excess = count.saturating_sub(self.capacity);
-        if excess == 0 {
-            return Ok(floor);
+        let mut tile_gaps = vec![f64::INFINITY; (floor.len() / TILE).next_multiple_of(LANES)];
+        for (tile_gap, gaps) in tile_gaps.iter_mut().zip(self.gap.chunks_exact(TILE)) {
+            *tile_gap = least(simd, gaps);
         }
-        // The bits of non-negative floats sort as the floats do.
-        let entry = |gap: f64, point: usize| Reverse(u128::from(gap.to_bits()) << 64 | point as u128);
-        let mut closest: BinaryHeap<_> = (0..count).map(|point| entry(self.gap[point], point)).collect();
-        let (mut query, mut sums) = (Vec::new(), vec![0.0; floor.len()]);
+        let mut query = Vec::new();
         while excess > 0 {
-            let Some(mut top) = closest.peek_mut() else { break };
-            let older = top.0 as u64 as usize;
+            let tile = first_least(simd, &tile_gaps).1;
+            let older = tile * TILE + first_least(simd, row(&self.gap, TILE, tile)).1;
             let younger = self.partner[older] as usize;
-            if floor[older] > 0.0 {
-                std::collections::binary_heap::PeekMut::pop(top);
-            } else if self.partner[older] == GONE || floor[younger] > 0.0 {
+            let changed = if self.partner[older] == GONE || floor[younger] > 0.0 {
                 if interruptible {
                     parallel::check_interrupt()?;
                 }
-                let start = older / TILE * TILE;
+                // Most newcomers go at once. Whoever lost one need only be measured against the others.
+                let known = older < old && younger >= old;
+                let (from, best) = match known {
+                    true => (old, (earlier.gap[older], earlier.partner[older])),
+                    false => (older + 1, (f64::INFINITY, GONE)),
+                };
                 self.points.read(older, &mut query);
-                self.points.sums_into(&query, start, &mut sums[start..]);
-                sums[start..=older].fill(f64::INFINITY);
-                let (gap, offset) = vectorized!(simd => {
-                    for at in (start..floor.len()).step_by(LANES) {
-                        store(load(simd, &sums, at).max(load(simd, &floor, at)), &mut sums, at);
-                    }
-                    first_least(simd, &sums[start..])
-                });
-                self.gap[older] = gap;
-                self.partner[older] = if gap.is_finite() { (start + offset) as f64 } else { GONE };
-                *top = entry(gap, older);
+                let found = self.nearest_from(simd, &query, from, &floor);
+                (self.gap[older], self.partner[older]) = if found.0 < best.0 { found } else { best };
+                older
             } else {
-                floor[if self.objective[older] < self.objective[younger] { older } else { younger }] =
-                    f64::INFINITY;
+                let loser = if self.objective[older] < self.objective[younger] { older } else { younger };
+                (floor[loser], self.gap[loser]) = (f64::INFINITY, f64::INFINITY);
                 excess -= 1;
-            }
+                loser
+            };
+            tile_gaps[changed / TILE] = least(simd, row(&self.gap, TILE, changed / TILE));
         }
         Ok(floor)
+    }
+
+    /// The sum to the first nearest survivor from point `from` on, and its number.
+    #[inline(always)]
+    fn nearest_from<S: Simd>(&self, simd: S, query: &[f64], from: usize, floor: &[f64]) -> (f64, f64) {
+        let far = splat(simd, f64::INFINITY);
+        let (mut gaps, mut partners) = (far, far);
+        for start in (from / TILE * TILE..floor.len()).step_by(TILE) {
+            for (vector, sum) in self.points.sums(simd, query, start).into_iter().enumerate() {
+                let at = start + vector * LANES;
+                let (sum, numbers) = (sum.max(load(simd, floor, at)), count_from(simd, at));
+                let closer = sum.simd_lt(gaps) & numbers.simd_ge(from as f64);
+                (gaps, partners) = (closer.select(sum, gaps), closer.select(numbers, partners));
+            }
+        }
+        let gap = gaps.reduce_min();
+        (gap, gaps.simd_eq(gap).select(partners, far).reduce_min())
     }
 
     /// Drops the removed points and renumbers the rest.

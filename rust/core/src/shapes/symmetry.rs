@@ -10,12 +10,20 @@ use crate::simd::{LANES, Lanes, count_from, splat};
 /// Shorter walks are specks, and are ignored.
 const MIN_STEPS: usize = 5;
 /// (row, column) steps, clockwise from east.
-const DIRECTIONS: [(i64, i64); 8] = [(0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1), (-1, 0), (-1, 1)];
+const DIRECTIONS: [(i8, i8); 8] = [(0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1), (-1, 0), (-1, 1)];
 const ALONE: u8 = 8;
 
-/// The next direction, by the last one and the 3 x 3 pixels around the walker (row-major, from bit 0).
-static TURNS: [[u8; 512]; 8] = {
-    let mut turns = [[ALONE; 512]; 8];
+/// A direction with its step, which saves the walker a second look-up.
+#[derive(Clone, Copy)]
+#[repr(align(4))]
+struct Turn {
+    direction: u8,
+    step: (i8, i8),
+}
+
+/// The next turn, by the last direction and the 3 x 3 pixels around the walker (row-major, from bit 0).
+static TURNS: [[Turn; 512]; 8] = {
+    let mut turns = [[Turn { direction: ALONE, step: (0, 0) }; 512]; 8];
     let mut case = 0;
     while case < 8 * 512 {
         let (last, around) = (case / 512, case % 512);
@@ -24,7 +32,7 @@ static TURNS: [[u8; 512]; 8] = {
         while turn > 0 {
             let next = (last + 4 + turn) % 8;
             if around >> (3 * DIRECTIONS[next].0 + DIRECTIONS[next].1 + 4) & 1 == 1 {
-                turns[last][around] = next as u8;
+                turns[last][around] = Turn { direction: next as u8, step: DIRECTIONS[next] };
             }
             turn -= 1;
         }
@@ -38,7 +46,7 @@ pub(super) struct Tracer {
     parts: Parts,
     /// The bitmap inside an empty frame, with rows of `1 << shift` bits.
     framed: Vec<u8>,
-    /// Positions in `framed`, in bits.
+    /// The first bit in `framed` of the 3 x 3 pixels around each point.
     walk: Vec<i64>,
     candidate: Vec<i64>,
 }
@@ -61,7 +69,7 @@ impl Tracer {
         }
         self.walk.clear();
         for (row, column) in starts {
-            trace(&self.framed, shift, ((row + 1) << shift) + 8 + column, &mut self.candidate);
+            trace(&self.framed, shift, (row << shift) + 7 + column, &mut self.candidate);
             if self.candidate.len() >= MIN_STEPS {
                 if !self.walk.is_empty() {
                     return f64::NAN;
@@ -77,23 +85,22 @@ impl Tracer {
 #[inline(always)]
 fn trace(framed: &[u8], shift: u32, start: usize, walk: &mut Vec<i64>) {
     let row_bytes = 1 << (shift - 3);
-    let strides = DIRECTIONS.map(|(rows, columns)| ((rows << shift) + columns) as usize);
-    let turn = |position: usize, last: u8| {
-        let (byte, bit) = ((position - 1) / 8, (position - 1) % 8);
-        let pair = |at: usize| framed[at..at + 2].try_into().map_or(0, u16::from_le_bytes) as usize;
-        let around = pair(byte - row_bytes) >> bit & 7
-            | (pair(byte) >> bit & 7) << 3
-            | (pair(byte + row_bytes) >> bit & 7) << 6;
-        TURNS[usize::from(last) % 8][around]
+    let rows = [framed, &framed[row_bytes..], &framed[2 * row_bytes..]];
+    let turn_at = |position: usize, last: u8| {
+        let (byte, bit) = (position / 8, position % 8);
+        let three =
+            |row: &[u8]| row[byte..byte + 2].try_into().map_or(0, u16::from_le_bytes) as usize >> bit & 7;
+        TURNS[usize::from(last) % 8][three(rows[0]) | three(rows[1]) << 3 | three(rows[2]) << 6]
     };
     walk.clear();
-    let first = turn(start, 7);
-    let (mut position, mut direction) = (start, first);
-    while direction != ALONE {
+    let first = turn_at(start, 7);
+    let (mut position, mut turn) = (start, first);
+    while turn.direction != ALONE {
         walk.push(position as i64);
-        position = position.wrapping_add(strides[usize::from(direction) % 8]);
-        direction = turn(position, direction);
-        if position == start && direction == first {
+        position = position.wrapping_add_signed(turn.step.1.into());
+        position = position.wrapping_add_signed(isize::from(turn.step.0) << shift);
+        turn = turn_at(position, turn.direction);
+        if position == start && turn.direction == first.direction {
             break;
         }
     }
