@@ -24,8 +24,10 @@ def arm_database(entries: int) -> qd.Database:
     return database
 
 
-def random_map() -> qd.FeatureMap:
-    return qd.FeatureMap("nonlinear", np.random.default_rng(0).uniform(-1, 1, 182), ranges=[(0, 1)] * 14)
+def random_maps() -> list[qd.FeatureMap]:
+    """As many as one meta-generation builds."""
+    genotypes = np.random.default_rng(0).uniform(-1, 1, (5, 182))
+    return [qd.FeatureMap("nonlinear", genotype, ranges=[(0, 1)] * 14) for genotype in genotypes]
 
 
 def rasterize() -> Iterator[Result]:
@@ -108,21 +110,19 @@ def kinematics() -> Iterator[Result]:
 
 
 def rebuild() -> Iterator[Result]:
-    database, feature_map = arm_database(10**6), random_map()
-    entries = database.data()
-    features, objective = np.ascontiguousarray(entries["features"].T, np.float32), entries["objective"]
-    sides = (
-        lambda: database.build([feature_map], [8] * 4),
-        lambda: baselines.rebuild(feature_map.genotype, features, objective),
-    )
-    kept, wanted = set(sides[0]()[0].data("objective")), set(objective[sides[1]()])
-    require(len(kept & wanted) > 0.99 * len(kept | wanted), "the rebuilt map")
-    by_row, genotype = features.T.copy(), feature_map.genotype.astype(np.float32)
-    ours, blocked, whole = fastest(
-        *sides, lambda: baselines.best_rows(baselines.cells_of(meta.feature_map("nonlinear", genotype, by_row).T), objective)
-    )
-    yield Result("Map rebuild, nonlinear, 10^6 entries", "NumPy float32", 40, ours, whole)
-    yield Result("The same rebuild", "NumPy tuned to the cache", 40, ours, blocked)
+    database, maps = arm_database(10**6), random_maps()
+    entries, genotypes = database.data(), [each.genotype.astype(np.float32) for each in maps]
+    by_row, objective = entries["features"].astype(np.float32), entries["objective"]
+    by_feature = by_row.T.copy()
+    ours = lambda: [archive.data("objective") for archive in database.build(maps, [8] * 4)]
+    plain = lambda genotype: baselines.cells_of(meta.feature_map("nonlinear", genotype, by_row).T)
+    whole = lambda: [objective[baselines.best_rows(plain(genotype), objective)] for genotype in genotypes]
+    tuned = lambda: [objective[baselines.rebuild(genotype, by_feature, objective)] for genotype in genotypes]
+    kept, *others = (set(np.concatenate(side())) for side in (ours, whole, tuned))
+    require(all(len(kept & wanted) > 0.99 * len(kept | wanted) for wanted in others), "the rebuilt maps")
+    times = fastest(ours, whole, tuned, rounds=4)
+    yield Result("Rebuild 5 nonlinear maps, 10^6 entries", "NumPy float32", 40, times[0], times[1])
+    yield Result("The same rebuild", "NumPy tuned to the cache", 40, times[0], times[2])
 
 
 RACES = [rasterize, symmetry, voronoi, diversity, kinematics, rebuild]

@@ -138,8 +138,10 @@ def cvt() -> Iterator[Result]:
     theirs, pyribs = timed(lambda: archives.CVTArchive(solution_dim=8, centroids=1000, ranges=box, seed=0))
     build = lambda: qd.CVTArchive(solution_dim=8, centroids=1000, ranges=box)
     require(error(build().centroids) <= error(pyribs.centroids), "quantisation error")
-    # fcmaes-rust does not show its centroids, so it gets its default sample, which is the quicker for it.
-    rival = lambda: fcmaes_rust.Archive(8, np.zeros(8), np.ones(8), np.zeros(6), np.ones(6), 1000, seed=0)
+    # fcmaes-rust does not show its centroids, so it gets pyribs' 100 samples a cell for a like error.
+    rival = lambda: fcmaes_rust.Archive(
+        8, np.zeros(8), np.ones(8), np.zeros(6), np.ones(6), 1000, 100, seed=0
+    )
     ours, fcmaes = fastest(build, rival, rounds=2)
     yield Result(
         "Build a CVT of 1,000 cells, 6 measures",

@@ -119,7 +119,9 @@ def shaped(name: str, array: Array, shape: Shape) -> Array:
 
 def floats(name: str, value: ArrayLike, shape: Shape) -> Floats:
     """A row-major, aligned float64 array of `shape`: the form that the Rust core reads."""
-    array = shaped(name, numeric(name, value), shape)
+    array = value if type(value) is np.ndarray and value.dtype is _FLOAT64 else numeric(name, value)
+    if array.shape != shape:
+        array = shaped(name, array, shape)
     if array.dtype is _FLOAT64 and (flags := array.flags).c_contiguous and flags.aligned:
         return array
     fits_memory(name, array.size * 8)
@@ -128,8 +130,9 @@ def floats(name: str, value: ArrayLike, shape: Shape) -> Floats:
 
 def columns(name: str, value: ArrayLike, count: int, width: int) -> Floats:
     """`floats` of shape (count, width). A single column may come as a vector."""
-    array = numeric(name, value)
-    return floats(name, array[:, None] if width == 1 and array.shape == (count,) else array, (count, width))
+    if width == 1 and (value := numeric(name, value)).shape == (count,):
+        value = value[:, None]
+    return floats(name, value, (count, width))
 
 
 def finite(name: str, value: ArrayLike, shape: Shape) -> Floats:

@@ -197,7 +197,6 @@ class Archive(Stored):
 
     def _restore(self, state: State) -> None:
         elites = state["elites"]
-        self.clear()
         self._native.restore(
             (elites["solution"], elites["objective"], elites["measures"], elites["extra"]),
             (elites["threshold"], elites["beaten"].view(np.uint8)),

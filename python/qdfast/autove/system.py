@@ -171,7 +171,7 @@ class AutoVE(Resumable):
                     self._retrain_if_due(save_if_due)
                     solutions = self.search.ask()
                     scores, images = self._develop(solutions, score, render, executor)
-                    self.search.tell(scores, self._measure(images), bitmap=images)
+                    self.search.tell(scores, self._measure(images, np.isfinite(scores)), bitmap=images)
                     update(self.generation, f"{len(self.archive):,} elites" if progress else "")
                     if wants_stop(callback, self):
                         break
@@ -325,10 +325,12 @@ class AutoVE(Resumable):
             scores[~failed] = score(solutions[~failed], images[~failed])
         return scores, images
 
-    def _measure(self, images: Array) -> Array:
-        if self.vae and self._settings["measures"] == "vae":
-            return self.vae.measures(images)
-        return images.reshape(len(images), -1)
+    def _measure(self, images: Array, valid: Array) -> Array:
+        if not (self.vae and self._settings["measures"] == "vae"):
+            return images.reshape(len(images), -1)
+        measures = np.zeros((len(images), self.vae.latent_dim))
+        measures[valid] = self.vae.measures(images[valid])
+        return measures
 
 
 def _vae_class() -> "type[VAE]":

@@ -1,10 +1,9 @@
 //! Competition within fixed cells, with the thresholds of CMA-MAE (Fontaine and Nikolaidis 2023).
 
-use hashbrown::HashMap;
-
 use super::elites::{Batch, Elites};
+use super::slots::Slots;
 use super::{Cvt, Grid, Outcome, Status};
-use crate::error::count_rows;
+use crate::error::{check_size, count_rows, ensure};
 use crate::{Result, parallel};
 
 #[derive(Clone)]
@@ -18,6 +17,13 @@ impl Partition {
         match self {
             Self::Grid(grid) => grid.dim(),
             Self::Cvt(cvt) => cvt.dim(),
+        }
+    }
+
+    fn len(&self) -> i64 {
+        match self {
+            Self::Grid(grid) => grid.len(),
+            Self::Cvt(cvt) => cvt.len,
         }
     }
 
@@ -72,13 +78,13 @@ pub(super) struct Niche {
 pub(super) struct Cells {
     pub partition: Partition,
     pub thresholds: Thresholds,
-    pub slots: HashMap<i64, usize>,
+    pub slots: Slots,
     pub niches: Vec<Niche>,
 }
 
 impl Cells {
     pub fn new(partition: Partition, thresholds: Thresholds) -> Self {
-        Self { partition, thresholds, slots: HashMap::new(), niches: Vec::new() }
+        Self { slots: Slots::new(partition.len()), partition, thresholds, niches: Vec::new() }
     }
 
     pub fn add(
@@ -93,7 +99,7 @@ impl Cells {
         let mut accepted = Vec::new();
         for &index in rows {
             let (cell, objective) = (cells[index], batch.objective[index]);
-            let slot = *self.slots.entry(cell).or_insert(self.niches.len());
+            let slot = self.slots.claim(cell, self.niches.len());
             if slot == self.niches.len() {
                 self.niches.push(Niche { cell, threshold: minimum, beaten: false });
             }
@@ -119,6 +125,19 @@ impl Cells {
                     self.raise(slot, remains * self.niches[slot].threshold + (1.0 - remains) * mean);
                 }
             }
+        }
+        Ok(())
+    }
+
+    /// Gives each of these measures the next slot, with its saved threshold.
+    pub fn restore(&mut self, measures: &[f64], thresholds: &[f64], beaten: &[bool]) -> Result<()> {
+        let cells = self.partition.index_of(measures)?;
+        check_size("thresholds", thresholds, cells.len(), 1)?;
+        check_size("beaten", beaten, cells.len(), 1)?;
+        self.niches.reserve(cells.len());
+        for (slot, cell) in cells.into_iter().enumerate() {
+            ensure!(self.slots.claim(cell, slot) == slot, "two saved elites share a cell");
+            self.niches.push(Niche { cell, threshold: thresholds[slot], beaten: beaten[slot] });
         }
         Ok(())
     }

@@ -12,6 +12,7 @@ use crate::{Result, parallel, random};
 pub struct Cvt {
     ranges: Vec<[f64; 2]>,
     tree: KdTree,
+    pub(super) len: i64,
 }
 
 impl Cvt {
@@ -19,7 +20,8 @@ impl Cvt {
         ensure!(count_rows("centroids", centroids, ranges.len())? > 0, "centroids must not be empty");
         let scaled = to_unit(centroids, ranges);
         ensure!(all_finite(&scaled), "centroids must be finite");
-        Ok(Self { ranges: ranges.to_vec(), tree: KdTree::new(&scaled, ranges.len()) })
+        let len = (centroids.len() / ranges.len()) as i64;
+        Ok(Self { ranges: ranges.to_vec(), tree: KdTree::new(&scaled, ranges.len()), len })
     }
 
     pub fn dim(&self) -> usize {

@@ -72,14 +72,21 @@ pub(super) struct Elites {
 
 impl Elites {
     pub fn new(layout: Layout) -> Self {
+        Self::of(layout, Batch { solution: &[], objective: &[], measures: &[], extra: &[] })
+    }
+
+    /// Every row of a batch that has no failed evaluation.
+    pub fn of(layout: Layout, batch: Batch) -> Self {
+        let mut sum = ExactSum::new();
+        batch.objective.iter().for_each(|&objective| sum.add(objective));
         Self {
             layout,
-            solution: Vec::new(),
-            objective: Vec::new(),
-            measures: Vec::new(),
-            extra: Vec::new(),
-            sum: ExactSum::new(),
-            max: f64::NEG_INFINITY,
+            solution: batch.solution.to_vec(),
+            objective: batch.objective.to_vec(),
+            measures: batch.measures.to_vec(),
+            extra: batch.extra.to_vec(),
+            sum,
+            max: batch.objective.iter().copied().fold(f64::NEG_INFINITY, f64::max),
         }
     }
 

@@ -73,6 +73,10 @@ impl Grid {
         self.axes.len()
     }
 
+    pub(super) fn len(&self) -> i64 {
+        self.axes.iter().map(|axis| axis.cells).product()
+    }
+
     /// The edges along each axis, both ends included.
     pub fn edges(&self) -> Vec<Vec<f64>> {
         self.axes.iter().map(|axis| (0..=axis.cells).map(|index| axis.edge(index)).collect()).collect()

@@ -6,6 +6,7 @@ mod elites;
 mod exact_sum;
 mod grid;
 mod kd_tree;
+mod slots;
 mod voronoi;
 
 pub use cells::{Partition, Thresholds};
@@ -16,7 +17,7 @@ pub use grid::Grid;
 pub use voronoi::MAX_POINTS;
 
 use crate::Result;
-use crate::error::{check_size, ensure};
+use crate::error::ensure;
 use crate::points::Metric;
 use cells::Cells;
 use elites::Elites;
@@ -175,7 +176,7 @@ impl Archive {
     pub fn locate(&mut self, measures: &[f64]) -> Result<Vec<i64>> {
         match &mut self.rule {
             Rule::Cells(cells) => {
-                let rank = |cell| cells.slots.get(&cell).map_or(-1, |&slot| slot as i64);
+                let rank = |cell| cells.slots.get(cell).map_or(-1, |slot| slot as i64);
                 Ok(cells.partition.index_of(measures)?.into_iter().map(rank).collect())
             }
             Rule::Voronoi(voronoi) => voronoi.nearest(measures),
@@ -200,6 +201,9 @@ impl Archive {
     }
 
     fn gather<T: Copy>(&self, ranks: &[i64], values: &[T], width: usize, missing: T) -> Vec<T> {
+        if matches!(self.rule, Rule::Cells(_)) && ranks.iter().copied().eq(0..self.len() as i64) {
+            return values.to_vec();
+        }
         if width == 1 {
             return ranks.iter().map(|&rank| self.find(rank).map_or(missing, |slot| values[slot])).collect();
         }
@@ -248,7 +252,7 @@ impl Archive {
         ranks.iter().map(move |&rank| self.find(rank).map_or((f64::NAN, false), threshold))
     }
 
-    /// Fills an empty archive with saved elites and their [`Self::thresholds`].
+    /// Replaces the elites with saved ones and their [`Self::thresholds`].
     pub fn restore(
         &mut self,
         batch: Batch,
@@ -256,18 +260,18 @@ impl Archive {
         beaten: &[bool],
         minimum: Option<f64>,
     ) -> Result<()> {
-        if let Rule::Cells(cells) = &mut self.rule {
+        let mut restored = self.emptied();
+        if let Rule::Cells(cells) = &mut restored.rule {
+            let valid = batch.valid_rows(self.layout())?.len();
+            ensure!(valid == batch.objective.len(), "the saved elites must be finite");
             cells.thresholds.minimum = minimum;
+            cells.restore(batch.measures, thresholds, beaten)?;
+            restored.elites = Elites::of(self.layout(), batch);
+        } else {
+            restored.add(batch)?;
         }
-        self.add(batch)?;
-        ensure!(self.len() == batch.objective.len(), "the saved elites do not fit their archive");
-        check_size("thresholds", thresholds, self.len(), 1)?;
-        check_size("beaten", beaten, self.len(), 1)?;
-        if let Rule::Cells(cells) = &mut self.rule {
-            for (slot, niche) in cells.niches.iter_mut().enumerate() {
-                (niche.threshold, niche.beaten) = (thresholds[slot], beaten[slot]);
-            }
-        }
+        ensure!(restored.len() == batch.objective.len(), "the saved elites do not fit their archive");
+        *self = restored;
         Ok(())
     }
 }

@@ -135,14 +135,18 @@ impl Voronoi {
         let objective: Vec<_> = rows.iter().map(|&index| batch.objective[index]).collect();
         let arrivals =
             Arrivals { points: &self.points, queries: &queries, objective: &objective, first: old };
-        let tiles =
-            self.gap.chunks_mut(TILE).zip(self.partner.chunks_mut(TILE)).zip(self.objective.chunks(TILE));
+        // Threads on neighbouring tiles would fight over the cache lines between them.
+        const SPAN: usize = 16 * TILE;
+        let spans =
+            self.gap.chunks_mut(SPAN).zip(self.partner.chunks_mut(SPAN)).zip(self.objective.chunks(SPAN));
         let found = parallel::fold(
-            tiles.enumerate(),
+            spans.enumerate(),
             nanos,
             || vec![f64::INFINITY; rows.len()],
-            |novelty, (tile, ((gap, partner), rivals))| {
-                vectorized!(simd => arrivals.meet(simd, tile * TILE, gap, partner, rivals, novelty));
+            |novelty, (span, ((gap, partner), rivals))| {
+                vectorized!(simd => for at in (0..gap.len()).step_by(TILE) {
+                    arrivals.meet(simd, span * SPAN + at, &mut gap[at..], &mut partner[at..], &rivals[at..], novelty);
+                });
             },
         )?;
         // Written only now: the rows of one batch do not count against each other's novelty.

@@ -1,0 +1,39 @@
+"""The evaluations that CMA-ES needs on 10 genes with a condition of 1e6: ours, and pycma's as the oracle."""
+
+import cma
+import numpy as np
+
+from qdfast.cma import CMA
+
+TARGET = 1e-8
+MOST_GENERATIONS = 3000
+FUNCTIONS = {
+    "ellipsoid": lambda x: np.square(x) @ np.logspace(0, 6, 10),
+    "cigar": lambda x: np.square(x) @ np.array([1] + [1e6] * 9),
+}
+
+
+def our_evaluations(function, seed, *, diagonal=False):
+    rng, strategy = np.random.default_rng(seed), CMA(1, 10, 10, diagonal=diagonal)
+    for generation in range(1, MOST_GENERATIONS):
+        noise = rng.standard_normal((1, 10, 10))
+        costs = function(1 + 0.5 * strategy.sample(noise))
+        if costs.min() < TARGET:
+            return 10 * generation
+        strategy.update(noise, costs.argsort())
+    return np.inf
+
+
+def pycma_evaluations(function, seed, *, diagonal=False):
+    rng = np.random.default_rng(seed)
+    options = {"popsize": 10, "CMA_active": False, "CMA_diagonal": diagonal, "verbose": -9, "seed": np.nan}
+    strategy = cma.CMAEvolutionStrategy(
+        np.ones(10), 0.5, options | {"randn": lambda *shape: rng.standard_normal(shape)}
+    )
+    for generation in range(1, MOST_GENERATIONS):
+        solutions = strategy.ask()
+        costs = function(np.array(solutions))
+        if costs.min() < TARGET:
+            return 10 * generation
+        strategy.tell(solutions, costs.tolist())
+    return np.inf
