@@ -1,6 +1,5 @@
 """The arm paper's settings, through the entry points that any problem uses."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,14 +10,15 @@ from qdfast.algorithms import meta_evolve
 from qdfast.archives import GridArchive
 from qdfast.checks import Floats
 from qdfast.emitters import LatticeEmitter
-from qdfast.meta import MetaEvolution, select_cover
+from qdfast.meta import Database, MetaEvolution, select_cover
 from qdfast.meta.evolution import FINAL_DRAWS
 from qdfast.search import Search
 
 CELLS = 4096
-COVER_POOL = 300_000
-COVER_OBJECTIVE = -0.03
+COVER_ROUNDS = 12
+COVER_OBJECTIVE = -0.0305
 """About the mean objective of the paper's repertoire, so that the two compare fairly."""
+_COVER_POOL = 60_000
 _START = 2000
 _MUTATION = LatticeEmitter(steps=40, rate=0.125, batch_size=400)
 
@@ -45,20 +45,35 @@ def random_poses(seed: int) -> Floats:
     return poses[arm.evaluate(poses).valid][:CELLS]
 
 
-def cover_poses(pool: Mapping[str, Floats], size: int = CELLS) -> Floats:
-    """The poses that cover the training damages best while their mean objective meets `COVER_OBJECTIVE`."""
-    targets, objective = arm.reached_targets(pool["solution"], arm.TRAINING_DAMAGES), pool["objective"]
+def cover_poses(database: Database, seed: int, rounds: int = COVER_ROUNDS) -> Floats:
+    """Poses that cover the training damages while their mean objective meets `COVER_OBJECTIVE`.
 
-    def pick(log_weight: float) -> NDArray[np.int64]:
-        return select_cover(targets, objective, size=size, weight=2**log_weight)
-
-    low, high = -2.0, 8.0
-    for _ in range(7):
-        middle = (low + high) / 2
-        low, high = (low, middle) if objective[pick(middle)].mean() >= COVER_OBJECTIVE else (middle, high)
-    return pool["solution"][pick(high)]
+    The first choice is from the database, which holds few of the bent poses that severe damage needs. So
+    each of the `rounds` chooses again, from the last choice and its mutations.
+    """
+    rng, steps = np.random.default_rng(seed), _MUTATION.steps
+    poses = _choose(database.data(at_most=_COVER_POOL)["solution"])
+    for _ in range(rounds):
+        children = np.repeat(poses, 10, axis=0)
+        children += rng.normal(0, 0.08, children.shape) * (rng.random(children.shape) < 0.4)
+        poses = _choose(np.unique(np.vstack([poses, np.rint(steps * children.clip(0, 1)) / steps]), axis=0))
+    return poses
 
 
 def mean_meta_fitness(poses: Floats, seed: int) -> float:
     rng = np.random.default_rng(seed)
     return float(np.mean([arm.meta_fitness({"solution": poses}, rng)[0] for _ in range(FINAL_DRAWS)]))
+
+
+def _choose(pool: Floats) -> Floats:
+    """Greedy cover, at the least weight on the objective that meets `COVER_OBJECTIVE`."""
+    targets, objective = arm.reached_targets(pool, arm.TRAINING_DAMAGES), arm.evaluate(pool).objective
+
+    def pick(log_weight: float) -> NDArray[np.int64]:
+        return select_cover(targets, objective, size=CELLS, weight=2**log_weight)
+
+    low, high = -2.0, 8.0
+    for _ in range(7):
+        middle = (low + high) / 2
+        low, high = (low, middle) if objective[pick(middle)].mean() >= COVER_OBJECTIVE else (middle, high)
+    return pool[pick(high)]

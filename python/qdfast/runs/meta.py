@@ -35,7 +35,7 @@ def run(out: Path, options: MetaOptions) -> State:
             progress=True,
         )
         if options.repertoire == "cover":
-            poses = papers.cover_poses(system.database.data(at_most=papers.COVER_POOL))
+            poses = papers.cover_poses(system.database, seed)
             meta_fitness: float | None = papers.mean_meta_fitness(poses, seed)
         else:
             poses, meta_fitness = system.archive.data("solution"), system.meta_fitness

@@ -45,7 +45,7 @@ def make(condition: str, budget: int, seed: int) -> State:
     result = _score(system.archive.data("solution"), seed)
     result["curve"] = np.interp(marks, history["evaluations"], history["meta_fitness"])
     if condition == "nonlinear":
-        result["cover"] = _score(papers.cover_poses(system.database.data(at_most=papers.COVER_POOL)), seed)
+        result["cover"] = _score(papers.cover_poses(system.database, seed), seed)
     return result
 
 
