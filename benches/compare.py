@@ -4,13 +4,13 @@ import argparse
 from collections.abc import Iterator
 from pathlib import Path
 
+from matplotlib.figure import Figure
+
 import kernel_races
 import search_races
 import vae_races
-from matplotlib.figure import Figure
-from timing import Result, duration, print_table
-
 from qdfast import _core
+from timing import Result, duration, print_table
 
 RACES = {race.__name__: race for race in (*kernel_races.RACES, *search_races.RACES, *vae_races.RACES)}
 

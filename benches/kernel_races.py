@@ -3,13 +3,13 @@
 import itertools
 from collections.abc import Iterator
 
-import baselines
 import numpy as np
 from scipy.spatial.distance import pdist, squareform
-from timing import Result, fastest, require
 
+import baselines
 import qdfast as qd
 from reference import arm, meta, shapes
+from timing import Result, fastest, require
 
 
 def genes(count: int) -> np.ndarray:

@@ -6,10 +6,10 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 import numpy as np
-from reference.cma import FUNCTIONS, our_evaluations, pycma_evaluations
-from timing import print_table
 
 import qdfast as qd
+from reference.cma import FUNCTIONS, our_evaluations, pycma_evaluations
+from timing import print_table
 
 SPHERE = qd.problems.Sphere(100)
 GAUSSIAN, CMA = (

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
-from kernel_races import arm_database, genes, random_maps
-from timing import duration, fastest, print_table
 
 import qdfast as qd
+from kernel_races import arm_database, genes, random_maps
+from timing import duration, fastest, print_table
 
 RNG = np.random.default_rng(0)
 
@@ -94,7 +94,8 @@ def growth() -> Iterator[list[str]]:
         "Add 400 to grids of 10^4, 10^8 and 10^12 cells",
         ", ".join(map(duration, fastest(*map(grid_add, (10**2, 10**4, 10**6))))),
     ]
-    work = "import numpy as np, qdfast as qd; qd.pure_diversity(qd.shapes.rasterize(np.random.default_rng(0).random((20_000, 16))))"
+    bitmaps = "qd.shapes.rasterize(numpy.random.default_rng(0).random((20_000, 16)))"
+    work = f"import numpy, qdfast as qd; qd.pure_diversity({bitmaps})"
     yield ["Pure diversity of 20,000 bitmaps", measured(work)]
     yield [
         "Meta-evolution on the arm, 100 million evaluations",

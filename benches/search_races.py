@@ -7,10 +7,10 @@ import numpy as np
 from ribs import archives, emitters
 from ribs.schedulers import Scheduler
 from scipy.spatial import KDTree
-from timing import Result, fastest, require, timed
 
 import qdfast as qd
 from reference import arm
+from timing import Result, fastest, require, timed
 
 UNIT = [(0, 1)] * 2
 SPHERE = qd.problems.Sphere(100)

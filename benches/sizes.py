@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 from ribs import archives, visualize
-from timing import duration, fastest, print_table, timed
 
 import qdfast as qd
+from timing import duration, fastest, print_table, timed
 
 SIZES = (1, 10, 100, 1000, 10_000, 100_000)
 RNG = np.random.default_rng(0)
@@ -113,7 +113,7 @@ def by_size() -> Iterator[list[str]]:
 
 def others(folder: Path) -> Iterator[list[str]]:
     ours, theirs = pair("GridArchive", 2, dims=(1000, 1000))
-    everywhere = batch(10**6, 2)[:2] + (np.indices((1000, 1000)).reshape(2, -1).T / 1000 + 5e-4,)
+    everywhere = *batch(10**6, 2)[:2], np.indices((1000, 1000)).reshape(2, -1).T / 1000 + 5e-4
     ours.add(*everywhere), theirs.add(*everywhere)
 
     def picture(draw: Callable, archive: object) -> None:

@@ -6,15 +6,15 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-import baselines
 import numpy as np
 import torch
-from kernel_races import genes
-from timing import Result, require, timed
 
+import baselines
 import qdfast as qd
+from kernel_races import genes
 from reference import shapes
 from reference.vae import PlainVAE
+from timing import Result, require, timed
 
 GENERATIONS = 1024
 

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
-from reference import arm as reference
 from scipy.spatial.distance import pdist
 
 import qdfast as qd
 from qdfast.arm import Damage
+from reference import arm as reference
 
 
 @pytest.fixture

@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from reference import diversity as reference
 from scipy.spatial.distance import cdist
 
 import qdfast as qd
+from reference import diversity as reference
 
 # A coarse lattice, so that ties and duplicates are common.
 points = arrays(

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from reference import meta as reference
-from reference.archives import best_in_cells
 
 import qdfast as qd
+from reference import meta as reference
+from reference.archives import best_in_cells
 
 FORMS = ["nonlinear", "linear", "selection"]
 

@@ -3,11 +3,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
-from reference import shapes as reference
 
 import qdfast as qd
 from qdfast.autove.phenotypes import keep_solid
 from qdfast.search import sobol
+from reference import shapes as reference
 
 small_bitmaps = arrays(bool, array_shapes(min_dims=2, max_dims=2, max_side=12), fill=st.nothing())
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from reference.archives import voronoi_survivors
 
 import qdfast as qd
+from reference.archives import voronoi_survivors
 
 
 def survivors(measures, objective, capacity, **more):

@@ -52,13 +52,13 @@ def positive(name: str, value: object, high: float = math.inf) -> float:
     return real
 
 
-def choice(name: str, value: Choice, options: Collection[Choice]) -> Choice:
+def choice(name: str, value: Choice, options: Collection[object]) -> Choice:
     if not isinstance(value, str | None) or value not in options:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}")
     return value
 
 
-def instance(name: str, value: object, kind: type[Choice]) -> Choice:
+def instance(name: str, value: Choice, kind: type) -> Choice:
     if not isinstance(value, kind):
         raise TypeError(f"{name} must be of type {kind.__name__}, got {type(value).__name__}")
     return value
@@ -93,7 +93,7 @@ def numeric(name: str, value: ArrayLike) -> Array:
     """An array of booleans, integers or reals, in its own type. Masked entries become NaN."""
     if type(value) is not np.ndarray:
         if isinstance(value, np.ma.MaskedArray):
-            value = value.astype(float).filled(np.nan)
+            value = np.ma.filled(value.astype(float), np.nan)
         elif hasattr(value, "detach"):  # a torch tensor, perhaps with a gradient
             value = value.detach().numpy()
     try:
@@ -113,7 +113,7 @@ def shaped(name: str, array: Array, shape: Shape) -> Array:
     if len(got) == len(shape) and all(want in (None, size) for want, size in zip(shape, got, strict=True)):
         return array
     if got == (0,) and shape and not shape[0] and None not in shape[1:]:
-        return array.reshape(0, *shape[1:])  # type: ignore[arg-type]
+        return array.reshape(0, *shape[1:])
     raise ValueError(f"{name} must have shape {str(shape).replace('None', 'n')}, got {got}")
 
 

@@ -90,12 +90,13 @@ def report(folder: Path, /) -> None:
     print(f"Wrote {folder / PAGE}")
 
 
-def main() -> None:
+def main(arguments: list[str] | None = None) -> None:
     for stream in sys.stdout, sys.stderr:
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
     try:
-        app(exit_on_error=False, print_error=False)
+        with warnings.catch_warnings(action="default", category=RuntimeWarning):
+            warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
+            app(arguments, exit_on_error=False, print_error=False)
     except KeyboardInterrupt:
         _say("stopped; the same command goes on from here")
         sys.exit(130)

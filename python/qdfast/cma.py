@@ -123,9 +123,9 @@ class CMA:
 
     def _steps(self, noise: Floats) -> Floats:
         if self.diagonal:
-            return noise * self.factor[:, None]
+            return np.asarray(noise * self.factor[:, None])
         with _one_blas_thread():
-            return noise @ self.factor.mT
+            return np.asarray(noise @ self.factor.mT)
 
     def _learn(self, kept: Floats, rows: Floats) -> None:
         """(47), with the rank-one and the rank-mu terms as the outer products of `rows`."""

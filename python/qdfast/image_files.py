@@ -12,7 +12,6 @@ from qdfast.checks import Array
 from qdfast.storage import PathLike, replacing
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pbm", ".pgm", ".ppm")
-_LEAST_CONTRAST = 0.02
 
 
 def read_images(folder: PathLike, *, size: int | tuple[int, int] = 64) -> NDArray[np.bool_]:
@@ -64,9 +63,8 @@ def _read(path: Path, height: int, width: int) -> NDArray[np.bool_]:
             channels = _channels(ImageOps.exif_transpose(opened))
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise ValueError(f"cannot read the image {path}: {error}") from error
-    border = np.concatenate([channels[0], channels[-1], channels[:, 0], channels[:, -1]])
-    contrast = np.abs(channels - np.median(border, axis=0)).max(axis=2)
-    if not contrast.max() >= _LEAST_CONTRAST:
+    contrast = np.abs(channels - np.median(_border(channels), axis=0)).max(axis=2)
+    if not contrast.max() > contrast.min():
         raise ValueError(f"the image {path} is blank: it shows no shape against its background")
     shape = Image.fromarray((contrast > _split(contrast)).astype(np.float32))
     scale = min(width / shape.width, height / shape.height)
@@ -86,7 +84,16 @@ def _channels(image: Image.Image) -> Array:
         return levels / max(float(levels.max()), 1e-30)
     colours = np.asarray(image.convert("RGBA"), np.float32) / 255
     opacity = colours[..., 3:]
-    return opacity if np.ptp(opacity) > opacity.max() / 2 else colours[..., :3]
+    if np.ptp(opacity) > opacity.max() / 2 and np.median(_border(opacity)) < opacity.max() / 2:
+        return opacity
+    # Any other transparent pixels hide arbitrary colours, and belong to the background.
+    return np.where(
+        opacity >= opacity.max() / 2, colours[..., :3], np.median(_border(colours[..., :3]), axis=0)
+    )
+
+
+def _border(channels: Array) -> Array:
+    return np.concatenate([channels[0], channels[-1], channels[:, 0], channels[:, -1]])
 
 
 def _split(contrast: Array) -> float:

@@ -26,7 +26,7 @@ _MUTATION = LatticeEmitter(steps=40, rate=0.125, batch_size=400)
 def evolve_arm(**options: Any) -> MetaEvolution:
     """`meta_evolve` on the arm."""
     problem = arm.Problem("features")
-    settings = {"ranges": problem.ranges, "emitters": [_MUTATION], "initial": _START}
+    settings: dict[str, Any] = {"ranges": problem.ranges, "emitters": [_MUTATION], "initial": _START}
     return meta_evolve(problem, arm.meta_fitness, bounds=arm.BOUNDS, **settings, **options)
 
 

@@ -162,7 +162,7 @@ def _read_array(members: zipfile.ZipFile, name: str, file_size: int) -> Array:
         claimed = member.tell() + math.prod(shape) * dtype.itemsize
         if claimed != info.file_size or claimed > file_size:
             raise CheckpointError(
-                f"damaged: array {name} claims {claimed:,} bytes, past the limit of what is there"
+                f"damaged: array {name} claims {claimed:,} bytes, past the limit of its size"
             )
         member.seek(0)
         return np.lib.format.read_array(member, allow_pickle=False)

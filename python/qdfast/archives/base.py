@@ -93,8 +93,8 @@ class Archive(Stored):
         """`num_elites`, `coverage`, `qd_score`, `norm_qd_score`, `obj_max`, `obj_mean` and `failures`."""
         count, total, best, failures = self._native.totals()
         score = total - count * self.qd_score_offset
-        best_and_mean = (best, total / count) if count else (None, None)
-        return Stats(count, count / self.cells, score, score / self.cells, *best_and_mean, failures)
+        highest, mean = (best, total / count) if count else (None, None)
+        return Stats(count, count / self.cells, score, score / self.cells, highest, mean, failures)
 
     @property
     def best_elite(self) -> dict[str, Any] | None:

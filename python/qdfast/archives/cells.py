@@ -129,7 +129,7 @@ class GridArchive(CellArchive):
         """The inverse of `int_to_grid_index`."""
         indices = checks.numeric("grid_indices", grid_indices)
         columns = checks.shaped("grid_indices", indices, (None, self.measure_dim)).T
-        return np.ravel_multi_index(tuple(columns), self._dims)
+        return np.asarray(np.ravel_multi_index(tuple(columns), self._dims))
 
     def _settings(self) -> State:
         return {"dims": self._dims} | super()._settings()

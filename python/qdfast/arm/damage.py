@@ -68,7 +68,7 @@ def reach(solutions: ArrayLike, damage: Damage) -> Floats:
 def reached_targets(solutions: ArrayLike, damages: Sequence[Damage]) -> NDArray[np.int32]:
     """The row of `TARGETS` nearest to each pose under each damage, or -1 at the wall."""
     genes = poses(solutions)
-    described = [_describe(damage) for damage in checks.instance("damages", damages, Sequence)]  # type: ignore[type-abstract]
+    described = [_describe(damage) for damage in checks.instance("damages", damages, Sequence)]
     checks.fits_memory("the reached targets", 4 * len(genes) * len(described))
     targets = np.empty((len(genes), len(described)), np.int32)
     _core.arm_reached_targets(genes, described, targets)

@@ -57,7 +57,9 @@ def draw(render: Render, solutions: Floats, executor: Executor | None) -> tuple[
     """The images, and which of them failed. A failed one held a NaN, and comes back blank."""
     name = "the result of render"
     raw = checks.shaped(name, _apply(name, render, [solutions], executor), (len(solutions), None, None))
-    failed = ~np.isfinite(raw).all(axis=(1, 2)) if raw.dtype.kind == "f" else np.zeros(len(raw), np.bool_)
+    failed: Any = (
+        ~np.isfinite(raw).all(axis=(1, 2)) if raw.dtype.kind == "f" else np.zeros(len(raw), np.bool_)
+    )
     return checks.images(name, np.where(failed[:, None, None], 0, raw) if failed.any() else raw), failed
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from qdfast import _core, checks
-from qdfast.archives import VoronoiArchive
+from qdfast.archives import Archive, VoronoiArchive
 from qdfast.archives.voronoi import MAX_CAPACITY
 from qdfast.autove.phenotypes import ImageForm, Objective, Render, Scorer, draw, keep_solid
 from qdfast.checkpoints import Resumable, checkpointing, uninterrupted
@@ -125,8 +125,8 @@ class AutoVE(Resumable):
         return self._search
 
     @property
-    def archive(self) -> VoronoiArchive:
-        return checks.instance("archive", self.search.archive, VoronoiArchive)
+    def archive(self) -> Archive:
+        return self.search.archive
 
     @property
     def bitmaps(self) -> Array:

@@ -76,8 +76,10 @@ class _Instances(Emitter):
     def ask(self, archive: Archive, rng: np.random.Generator) -> Floats:
         _core.fill_normal(int(rng.integers(2**63)), self._noise)
         if count := int(self._fresh.sum()):
-            at_x0 = self._x0 is not None and (archive.empty or not self._cma.updates)
-            starts = self._x0 if at_x0 else archive.sample_elites(count, rng=rng)["solution"]
+            if self._x0 is not None and (archive.empty or not self._cma.updates):
+                starts = self._x0
+            else:
+                starts = archive.sample_elites(count, rng=rng)["solution"]
             self._cma.restart(self._fresh, starts / self._unit)
         samples = self._cma.sample(self._noise).reshape(-1, len(self._unit))
         samples *= self._unit

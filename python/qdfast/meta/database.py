@@ -84,7 +84,7 @@ class Database(Stored):
     def build(self, feature_maps: Sequence[FeatureMap], dims: Sequence[int]) -> list[GridArchive]:
         """For each map, a grid of the best entry in every cell, with "features" as an extra field."""
         sizes = checks.counts("dims", dims)
-        for each in checks.instance("feature_maps", feature_maps, Sequence):  # type: ignore[type-abstract]
+        for each in checks.instance("feature_maps", feature_maps, Sequence):
             if not np.array_equal(checks.instance("a feature map", each, FeatureMap)._ranges, self._ranges):
                 raise ValueError("each feature map must have the ranges of the database")
         archives = []

@@ -107,7 +107,8 @@ class MetaEvolution(Resumable):
 
     def __repr__(self) -> str:
         score = "" if self.meta_fitness is None else f", meta_fitness={self.meta_fitness:.6g}"
-        return f"<MetaEvolution after {self.generation:,} meta-generations, {self.evaluations:,} evaluations{score}>"
+        spent = f"{self.generation:,} meta-generations, {self.evaluations:,} evaluations"
+        return f"<MetaEvolution after {spent}{score}>"
 
     @property
     def generation(self) -> int:

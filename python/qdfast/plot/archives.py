@@ -95,7 +95,9 @@ def scatter(
     if len(points) <= _MOST_MARKERS:
         order = np.argsort(objective)
         size = float(np.clip(12_000 / max(len(points), 1), 2, 30))
-        artist = ax.scatter(*points[order].T, c=objective[order], s=size, linewidths=0, cmap=cmap, norm=norm)
+        artist = ax.scatter(
+            points[order, 0], points[order, 1], c=objective[order], s=size, linewidths=0, cmap=cmap, norm=norm
+        )
     else:
         box = [(column.min(), column.max() if np.ptp(column) else column.min() + 1) for column in points.T]
         artist = _show(ax, _binned(points, objective, box, _PIXELS), box, cmap, norm)
@@ -106,7 +108,7 @@ def scatter(
 
 
 def _shown(archive: Archive, measures: Sequence[int] | None, free: list[int]) -> list[int]:
-    chosen = free[:2] if measures is None else checks.instance("measures", measures, Sequence)  # type: ignore[type-abstract]
+    chosen = free[:2] if measures is None else checks.instance("measures", measures, Sequence)
     shown = [checks.integer("measures", each, 0, archive.measure_dim - 1) for each in chosen]
     if not 1 <= len(set(shown)) == len(shown) <= 2:
         raise ValueError(f"measures must be one or two different ones, got {shown}")
@@ -182,8 +184,8 @@ def _label(
 ) -> None:
     if labels is not None and (isinstance(labels, str) or len(labels) != count):
         raise ValueError(f"labels must name all {count} measures, got {labels!r}")
-    for set_label, measure in zip((ax.set_xlabel, ax.set_ylabel), shown, strict=False):
-        set_label(f"measure {measure}" if labels is None else labels[measure])
+    for axis, measure in zip((ax.xaxis, ax.yaxis), shown, strict=False):
+        axis.set_label_text(f"measure {measure}" if labels is None else labels[measure])
     if artist is not None:
         ax.figure.colorbar(
             artist, ax=ax, label="best objective over the other measures" if hidden else "objective"

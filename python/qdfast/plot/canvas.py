@@ -18,4 +18,5 @@ def axes_or_new(ax: Axes | None, size: tuple[float, float] = (6.4, 4.8)) -> Axes
 
 def archive_of(source: Any) -> Archive:
     """An archive, or that of a search or a system."""
-    return checks.instance("archive", getattr(source, "archive", source), Archive)  # type: ignore[type-abstract]
+    archive: Archive = checks.instance("archive", getattr(source, "archive", source), Archive)
+    return archive

@@ -33,9 +33,9 @@ def write_page(folder: Path, *, captions: Mapping[str, str], **content: Any) -> 
 def write_csv(path: Path, rows: Sequence[State]) -> None:
     names = column_names(rows)
     text = io.StringIO()
-    csv.writer(text).writerows(
-        map(_inert, line) for line in [names, *([row.get(name) for name in names] for row in rows)]
-    )
+    writer = csv.writer(text)
+    writer.writerow(map(_inert, names))
+    writer.writerows([_inert(row.get(name)) for name in names] for row in rows)
     with replacing(path) as file:
         file.write(
             text.getvalue().encode("utf-8-sig", errors="replace")

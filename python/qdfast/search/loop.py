@@ -46,6 +46,7 @@ class Search(Resumable):
     """
 
     kind = "search"
+    _pending: _Pending | None
 
     def __init__(
         self,
@@ -57,7 +58,7 @@ class Search(Resumable):
         initial: int | ArrayLike | None = None,
         seed: int | None = None,
     ) -> None:
-        self.archive: Archive = checks.instance("archive", archive, Archive)  # type: ignore[type-abstract]
+        self.archive: Archive = checks.instance("archive", archive, Archive)
         dim = archive.solution_dim
         pairs = np.tile([-np.inf, np.inf], (dim, 1)) if bounds is None else bounds
         self._bounds = checks.intervals("bounds", pairs, dim, open_ended=True)
@@ -70,7 +71,8 @@ class Search(Resumable):
         self._connect(np.empty((0, _RECORD)))
 
     def __repr__(self) -> str:
-        return f"<Search after {self.generation:,} generations, {self.evaluations:,} evaluations: {self.archive!r}>"
+        spent = f"{self.generation:,} generations, {self.evaluations:,} evaluations"
+        return f"<Search after {spent}: {self.archive!r}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self).from_state, (self.get_state(), self.emitters)
@@ -128,7 +130,8 @@ class Search(Resumable):
             status, value = self._native.tell(batch)
             return {"status": status, "value": value}
         with uninterrupted():
-            added = dict(zip(("status", "value"), self._native.tell(batch), strict=True))
+            status, value = self._native.tell(batch)
+            added: dict[str, Array] = {"status": status, "value": value}
             self._team.tell(pending.spans, batch, added)
         return added
 
@@ -228,7 +231,7 @@ class Search(Resumable):
 
     def _connect(self, history: Floats) -> None:
         self._native = _core.Search(self.archive._native, self.seed, self._team.variations, self._x0, history)
-        self._pending: _Pending | None = None
+        self._pending = None
 
     def _waiting(self) -> _Pending | None:
         pending = self._pending

@@ -1,9 +1,10 @@
 """Makes the runs that a study still lacks, and keeps each result in a file of its own."""
 
 from collections.abc import Callable
-from concurrent.futures import as_completed
+from concurrent.futures import Future, as_completed
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from qdfast import checks, storage
 from qdfast.options import StudyOptions
@@ -59,7 +60,8 @@ def conduct(
         if not waiting:
             return []
         with cluster(scheduler) if scheduler else local_pool(workers, len(waiting)) as (executor, count):
-            submit = partial(executor.submit, on_one_thread) if scheduler else executor.submit
+            submit: Callable[..., Future[Any]] = executor.submit
+            submit = partial(submit, on_one_thread) if scheduler else submit
             work = sum(run.work for run in waiting)
             if preset == "paper":
                 seconds = submit(study.probe, preset=preset).result() * work / min(count, len(waiting))

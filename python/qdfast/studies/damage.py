@@ -97,8 +97,8 @@ STUDY = Study(
     title="Damage recovery",
     source=arm_runs.SOURCE,
     notes=[
-        "Coverage is in percent. Severe damage is an offset of 0.7 or more, and mild damage one of 0.3 or less.",
-        "The cover repertoire is chosen from each nonlinear run's database, with none of the test's damages.",
+        "Coverage is in percent. Severe damage is an offset of 0.7 or more; mild, of 0.3 or less.",
+        "The cover repertoire grows from each nonlinear run's database, and sees none of the test's damages.",
     ],
     repeats=arm_runs.REPEATS,
     runs=arm_runs.runs,

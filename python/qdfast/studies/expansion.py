@@ -79,7 +79,7 @@ def judge(results: list[State]) -> list[claims.Claim]:
     def values(key: str, stages: str = "RC", sizes: tuple[int, ...] = LATENT_DIMS) -> Floats:
         """One number a run, since its two stages are not independent."""
         rows = [result for result in results if result["latent_dim"] in sizes]
-        return np.mean([column(rows, f"{stage} {key}") for stage in stages], axis=0)
+        return np.asarray(np.mean([column(rows, f"{stage} {key}") for stage in stages], axis=0))
 
     def gap(stages: str = "RC", sizes: tuple[int, ...] = LATENT_DIMS) -> Floats:
         return values("PS diversity", stages, sizes) - values("LS diversity", stages, sizes)
@@ -192,7 +192,7 @@ STUDY = Study(
     notes=[
         "PS searches the parameters and LS the latent space. LS sets the pixels above 0.9 of the maximum, as "
         "the authors' program does; LS 0.5 sets those above half of it.",
-        "Diversity is pure diversity with the share of differing pixels as the distance. Claims pool the latent sizes.",
+        "Diversity is pure diversity on the share of differing pixels. Claims pool the latent sizes.",
     ],
     repeats={"quick": 4, "paper": 10},
     runs=runs,

@@ -22,7 +22,7 @@ def judge(results: list[State]) -> list[claims.Claim]:
         """How much of its last tenth's meta-fitness each run had by then."""
         curves = column(results, "curve", condition=condition)
         reached: Floats = curves[:, round(CURVE_POINTS * evaluations / budget)]
-        return reached / curves[:, -CURVE_POINTS // 10 :].mean(axis=1)
+        return np.asarray(reached / curves[:, -CURVE_POINTS // 10 :].mean(axis=1))
 
     nonlinear, elites = final("nonlinear"), column(results, "elites", condition="nonlinear")
     climb = "Nonlinear maps make most of their gain between 10 and 20 million evaluations"

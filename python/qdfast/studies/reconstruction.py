@@ -23,7 +23,7 @@ BASE_SHAPES = [
     [0.25, 0.3, 0.95, 0.3] * 2 + [0.0] * 8,
     [0.2, 0.9, 0.95, 0.9] * 2 + [0.0] * 8,
 ]
-HELD_OUT = {
+HELD_OUT: dict[str, slice | tuple[slice, slice]] = {
     "baseline": np.s_[:0],
     "recombination": np.s_[4:11, 4:11],
     "interpolation": np.s_[6:9],
@@ -134,7 +134,7 @@ def draw(results: list[State]) -> list[Picture]:
     return [
         Picture(
             "latent_spaces",
-            "Figure 9 of the paper: latent spaces of size 8 by t-SNE, with decoded shapes over their true outlines.",
+            "Figure 9 of the paper: latent spaces of size 8 by t-SNE; outlines are the true shapes.",
             _spaces(results),
         ),
         Picture("losses", "Figure 10 of the paper: validation losses, mean ± SD.", losses),

@@ -11,7 +11,10 @@ from qdfast.checks import Array
 if TYPE_CHECKING:
     from qdfast.vae import VAE
 
-SOURCE = 'Hagg et al. (2021), "Expressivity of Parameterized and Data-driven Representations in Quality Diversity Search"'
+SOURCE = (
+    'Hagg et al. (2021), "Expressivity of Parameterized and Data-driven Representations in Quality '
+    'Diversity Search"'
+)
 THRESHOLD = 0.9
 
 

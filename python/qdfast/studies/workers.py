@@ -7,12 +7,10 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ProcessPoolExecutor
 from contextlib import contextmanager
-from typing import TypeVar
 
 from qdfast.allocator import keep_freed_memory
 from qdfast.threads import get_num_threads, set_num_threads
 
-Result = TypeVar("Result")
 MOST_DEFAULT_WORKERS = 8
 
 
@@ -46,7 +44,7 @@ def cluster(address: str) -> Iterator[tuple[Executor, int]]:
         yield client.get_executor(pure=False), max(1, sum(client.nthreads().values()))
 
 
-def on_one_thread(function: Callable[..., Result], /, **arguments: object) -> Result:
+def on_one_thread(function: Callable[..., object], /, **arguments: object) -> object:
     """Dask counts one thread a task, and knows nothing of the core's own."""
     set_num_threads(1)
     return function(**arguments)

@@ -1,0 +1,65 @@
+# Needs Python 3.11+, Rust and make. Everything else goes into .venv.
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+DEMO := runs/demo
+export PYO3_PYTHON := $(BIN)/python
+
+RUST_SOURCES := Cargo.toml Cargo.lock $(shell find rust -name '*.rs' -o -name Cargo.toml)
+
+.PHONY: demo test lint bench bench-sizes bench-scaling bench-scores check-wheel api-docs
+
+demo: .venv/built
+	$(BIN)/qdfast autove --out $(DEMO)/autove --epochs 30 --generations 512
+	$(BIN)/qdfast meta --out $(DEMO)/meta --evaluations 10000000
+	$(BIN)/qdfast report $(DEMO)/autove
+	$(BIN)/qdfast report $(DEMO)/meta
+	@echo "The pictures: $(DEMO)/autove/gallery.png, $(DEMO)/meta/meta_fitness.png and $(DEMO)/meta/reach.png"
+
+test: lint
+	cargo test --locked
+	$(BIN)/pytest
+
+lint: .venv/built .venv/group-test
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/stubtest --mypy-config-file pyproject.toml qdfast._core
+
+# These variables hold OpenBLAS back, which would flatter qdfast.
+BENCH := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE PYTHONPATH=tests $(BIN)/python
+bench bench-sizes bench-scaling bench-scores: .venv/built .venv/group-bench
+
+bench:
+	$(BENCH) benches/compare.py $(ARGS)
+
+bench-sizes:
+	$(BENCH) benches/sizes.py
+
+bench-scaling:
+	$(BENCH) benches/scaling.py
+
+bench-scores:
+	$(BENCH) benches/qd_scores.py
+
+check-wheel: .venv/built
+	rm -rf dist
+	$(BIN)/maturin build --release --locked --out dist
+	$(BIN)/python tests/try_install.py dist/*.whl
+
+api-docs: .venv/built
+	$(BIN)/python docs/make_api.py
+
+.venv/created: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet "pip>=25.1" "maturin>=1.9,<2"
+	touch $@
+
+.venv/built: .venv/created $(RUST_SOURCES)
+	env -u CONDA_PREFIX VIRTUAL_ENV=$(CURDIR)/.venv $(BIN)/maturin develop --release --locked
+	touch $@
+
+.venv/group-%: .venv/created
+	$(BIN)/python -m pip install --quiet --group $*
+	touch $@
