@@ -119,7 +119,8 @@ def main() -> None:
         diversity = qd.pure_diversity(np.hstack(surfaces(solutions)), metric="euclidean")
         failed = system.archive.stats.failures / system.search.evaluations
         print(
-            f"{name}: median L/D {np.median(scores):.0f}, best {scores.max():.0f}, diversity {diversity:.1f}, {failed:.0%} failed"
+            f"{name}: median L/D {np.median(scores):.0f}, best {scores.max():.0f}, "
+            f"pure diversity {diversity:.1f}, {failed:.0%} of the evaluations failed"
         )
         panel.suptitle(name)
         draw_best(panel, solutions, scores)

@@ -73,9 +73,7 @@ def main() -> None:
             )
     for name, rows in results.items():
         hit, speed = np.transpose(rows)
-        print(
-            f"{name}: {hit.mean():.1f}% of the field ({hit.min():.1f} to {hit.max():.1f}), at {speed.mean():.1f} m/s"
-        )
+        print(f"{name}: {hit.mean():.1f} ± {hit.std():.1f}% of the field, at {speed.mean():.1f} m/s")
     print("Winner:", max(results, key=lambda name: np.mean(results[name], axis=0)[0]))
 
 

@@ -42,7 +42,8 @@ class Shrinking(qd.Emitter):
         return rng.normal(archive.sample_elites(7)["solution"], self.sigma)
 
     def tell(self, solution, objective, measures, added):
-        assert len(solution) == len(added["status"]) == 7
+        if not len(solution) == len(added["status"]) == 7:
+            raise ValueError("told of another emitter's rows")
         self.sigma = self.sigma * (1 if 2 in added["status"] else 0.9)
 
     def get_state(self):

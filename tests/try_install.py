@@ -14,7 +14,7 @@ COMMANDS = {
     "autove": ["--epochs", "12", "--generations", "20", "--capacity", "64"],
     "meta": ["--evaluations", "300000"],
 }
-TYPED = "import qdfast, pathlib; assert {'py.typed', '_core.pyi'} <= {p.name for p in pathlib.Path(*qdfast.__path__).iterdir()}"
+TYPED = "import os, qdfast; assert {'py.typed', '_core.pyi'} <= set(os.listdir(*qdfast.__path__))"
 
 
 def main(source: str) -> None:

@@ -148,7 +148,7 @@ def _parse(members: zipfile.ZipFile, file_size: int) -> tuple[str, State]:
         raise CheckpointError("not a qdfast file")
     if header["version"] > FORMAT_VERSION:
         raise CheckpointError(
-            f"format version {header['version']} is newer than this qdfast reads ({FORMAT_VERSION}); upgrade it"
+            f"format version {header['version']} is newer than this qdfast reads; upgrade it"
         )
     return header["kind"], json.loads(text, object_hook=resolve)["state"]
 

@@ -153,7 +153,7 @@ class Archive(Stored):
         if not (count := len(self)):
             raise IndexError("the archive is empty, so there is no elite to sample")
         n = checks.integer("n", n, 0, 2**62 if replace else count)
-        checks.fits_memory("the sample", n * (8 * (self.solution_dim + self.measure_dim) + self._sizes[1]))
+        self._check_rows("the sample", n)
         rng = self._rng if rng is None else checks.instance("rng", rng, np.random.Generator)
         ranks = rng.integers(count, size=n) if replace else rng.choice(count, n, replace=False)
         return self._read(self.field_list, ranks)
@@ -163,7 +163,9 @@ class Archive(Stored):
 
         An empty cell gives NaN, an index of -1, and zeros in extra fields.
         """
-        ranks = self._native.locate(self._queries(measures))
+        queries = self._queries(measures)
+        self._check_rows("the retrieved elites", len(queries))
+        ranks = self._native.locate(queries)
         return ranks >= 0, self._read(self.field_list, ranks)
 
     def retrieve_single(self, measures: ArrayLike) -> tuple[bool, dict[str, Any]]:
@@ -230,6 +232,11 @@ class Archive(Stored):
             checks.floats("objective", objective, (count,)),
             checks.columns("measures", measures, count, self.measure_dim),
             self._extras.pack(extras, count),
+        )
+
+    def _check_rows(self, what: str, count: int) -> None:
+        checks.fits_memory(
+            what, count * (8 * (self.solution_dim + self.measure_dim) + self._extras.row_bytes)
         )
 
     def _queries(self, measures: ArrayLike) -> Floats:

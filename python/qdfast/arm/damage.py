@@ -101,6 +101,9 @@ def meta_fitness(elites: Mapping[str, ArrayLike], rng: np.random.Generator) -> t
     A tenth of the elites is run with each joint stuck at two random angles. The score is the summed
     distance between their grippers, averaged over those 16 damages.
     """
+    checks.instance("rng", rng, np.random.Generator)
+    if "solution" not in checks.instance("elites", elites, Mapping):
+        raise ValueError(f'elites must have a "solution" field, but has {list(elites)}')
     genes = poses(elites["solution"])
     count = min(len(genes), max(1, round(len(genes) / 10)))
     sample = genes[rng.choice(len(genes), count, replace=False)]

@@ -47,7 +47,7 @@ def gallery(
         by_row = np.array_split(np.argsort(down, kind="stable"), range(columns, len(chosen), columns))
         chosen = chosen[np.concatenate([row[np.argsort(across[row], kind="stable")] for row in by_row])]
 
-    colorizer, ink = Colorizer(colormaps[cmap]), np.full((len(chosen), 3), 0.15, np.float32)
+    colorizer, ink = Colorizer(colormaps.get_cmap(cmap)), np.full((len(chosen), 3), 0.15, np.float32)
     if objective is not None:
         ink[:] = colorizer.to_rgba(checks.floats("objective", objective, (total,))[chosen])[:, :3]
     gap = max(1, min(height, width) // 16)

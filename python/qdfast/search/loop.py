@@ -227,6 +227,9 @@ class Search(Resumable):
         self._connect(checks.floats("history", state["history"], (None, _RECORD)))
         if pending := state["pending"]:
             solutions = checks.floats("solutions", pending["solutions"], (None, self.archive.solution_dim))
+            for index, start, stop in pending["spans"]:
+                if index not in self._team.in_python or not 0 <= start <= stop <= len(solutions):
+                    raise ValueError("the waiting batch does not fit the emitters")
             self._pending = _Pending(self.generation, solutions.copy(), pending["spans"])
 
     def _connect(self, history: Floats) -> None:

@@ -51,9 +51,9 @@ def conduct(
     ):
         waiting = []
         for run in runs:
-            if _read(out, run) is None:
-                if reuse and (result := _read(reuse, run)):
-                    _write(out, run, result)
+            if read_result(out, run) is None:
+                if reuse and (result := read_result(reuse, run)):
+                    write_result(out, run, result)
                 else:
                     waiting.append(run)
         say(f"{len(runs) - len(waiting)} of {len(runs)} runs are finished")
@@ -78,7 +78,7 @@ def conduct(
                         failed.append(run.name)
                         say(f"run {run.name} failed: {type(error).__name__}: {error}")
                     else:
-                        _write(out, run, result)
+                        write_result(out, run, result)
                     done += run.work
                     update(done, f"{number} of {len(waiting)} runs")
     return failed
@@ -89,7 +89,7 @@ def read_results(folder: Path, settings: State) -> list[State]:
     study = STUDIES[checks.choice("study", settings["study"], STUDIES)]
     repeats = checks.integer("repeats", settings["repeats"], 1, MAX_REPEATS)
     runs = study.runs(checks.choice("preset", settings["preset"], study.repeats), repeats, settings["seed"])
-    found = [(run, _read(folder, run)) for run in runs]
+    found = [(run, read_result(folder, run)) for run in runs]
     if missing := [run.name for run, result in found if result is None]:
         raise ValueError(
             f"{folder} lacks {len(missing)} of {len(runs)} runs, such as {missing[0]}; run the study again"
@@ -97,7 +97,7 @@ def read_results(folder: Path, settings: State) -> list[State]:
     return [{"run": run.name, **run.arguments, **result} for run, result in found if result]
 
 
-def _read(folder: Path, run: Run) -> State | None:
+def read_result(folder: Path, run: Run) -> State | None:
     """None if the run is not there. A damaged file raises, so that nothing is overwritten unasked."""
     try:
         with storage.reading(folder / "runs" / f"{run.name}.npz") as (kind, state):
@@ -107,7 +107,7 @@ def _read(folder: Path, run: Run) -> State | None:
         return None
 
 
-def _write(folder: Path, run: Run, result: State) -> None:
+def write_result(folder: Path, run: Run, result: State) -> None:
     storage.write(folder / "runs" / f"{run.name}.npz", _KIND, {"arguments": run.arguments, "result": result})
 
 

@@ -23,7 +23,7 @@ impl Line {
 
     #[inline(always)]
     fn prefetch(&self) {
-        (0..BLOCK).step_by(16).for_each(|lane| prefetch_index::prefetch_index(&self.0, lane));
+        (0..BLOCK).step_by(16).for_each(|lane| prefetch_index::prefetch_index(self.0.as_slice(), lane));
     }
 }
 

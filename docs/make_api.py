@@ -1,0 +1,71 @@
+"""Write api.md from the docstrings. `make api-docs` runs this, and a test checks that the page is current."""
+
+import inspect
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import qdfast as qd
+from qdfast.archives import CellArchive
+
+PAGE = Path(__file__).with_name("api.md")
+SECTIONS = {
+    "One call": "map_elites cma_me cma_mae voronoi_elites auto_voronoi_elites meta_evolve",
+    "Archives": "Archive CellArchive GridArchive CVTArchive VoronoiArchive",
+    "Emitters": "GaussianEmitter IsoLineEmitter LatticeEmitter CMAEmitter Emitter",
+    "Search": "Search one_at_a_time load CheckpointError set_num_threads get_num_threads",
+    "AutoVE": "AutoVE VAE pure_diversity read_images write_images",
+    "Meta-evolution": "MetaEvolution FeatureMap Database select_cover",
+    "Plots": "plot",
+    "Problems": "problems shapes arm",
+}
+INTERNAL = {"get_state", "from_state", "bind", "snap", "rows", "count", "index"}
+ABSTRACT = {"Archive", "CellArchive", "Emitter", "CheckpointError"}
+
+
+def signature(function: Any) -> str:
+    parameters = inspect.signature(function).parameters.values()
+    plain = [each.replace(annotation=each.empty) for each in parameters if each.name != "self"]
+    return re.sub(r"=\(Damage.*\)(?=\))", "=TEST_DAMAGES", str(inspect.Signature(plain)))
+
+
+def prose(item: Any) -> str:
+    """The docstring, with its arguments as a list."""
+    text, _, arguments = inspect.cleandoc(item.__doc__ or "").partition("Args:\n")
+    entries = re.split(r"^    (?=\w+: )", arguments, flags=re.MULTILINE)[1:]
+    return text + "\n".join("- `{}`: {}".format(*" ".join(entry.split()).split(": ", 1)) for entry in entries)
+
+
+def describe(name: str, item: Any) -> Iterator[str]:
+    if inspect.ismodule(item):
+        for member in item.__all__:
+            if callable(getattr(item, member)):
+                yield from describe(f"{name}.{member}", getattr(item, member))
+        return
+    yield f"### {name}"
+    if name not in ABSTRACT:
+        yield f"`{name}{signature(item)}`"
+    yield prose(item)
+    for member, value in vars(item).items() if inspect.isclass(item) else ():
+        is_method = inspect.isfunction(value)
+        if (is_method or isinstance(value, property)) and member[0] != "_":
+            if member not in INTERNAL or name == "Emitter":
+                yield f"**`{member}{signature(value) if is_method else ''}`** {prose(value)}".strip()
+
+
+def text() -> str:
+    parts = [
+        "# API reference",
+        "Made from the docstrings by `make api-docs`. Every name is under `import qdfast as qd`. Archives, "
+        "searches, both systems, VAEs, feature maps and databases also have `save(path)`.",
+    ]
+    for title, names in SECTIONS.items():
+        parts.append(f"## {title}")
+        for name in names.split():
+            parts += describe(name, CellArchive if name == "CellArchive" else getattr(qd, name))
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(text(), "utf-8")

@@ -1,0 +1,279 @@
+"""Drive the public API and the file reader with bad input, and print whatever is not a clean refusal.
+
+python tests/fuzz.py              every argument with every bad value, and many damaged headers
+python tests/fuzz.py 0.05         a seeded share of that
+"""
+
+import contextlib
+import faulthandler
+import json
+import random
+import sys
+import tempfile
+import traceback
+import warnings
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+from problems import ARCHIVES, BOUNDS, RANGES, Shrinking, area, bowl, boxes, mixed_search
+
+import qdfast as qd
+
+MEMORY, SECONDS = 6 << 30, 30
+BAD = [
+    *(
+        None,
+        True,
+        0,
+        -1,
+        1,
+        2**40,
+        2**70,
+        0.5,
+        1e308,
+        1e-320,
+        np.nan,
+        -np.inf,
+        1j,
+        "",
+        "x",
+        b"x",
+        object(),
+        len,
+    ),
+    *(
+        [],
+        [[]],
+        [None],
+        [0],
+        [-1, 2],
+        [[1, 2], [3]],
+        ["a", "b"],
+        [2**40] * 2,
+        [(0, 1)],
+        [(-1e308, 1e308)] * 2,
+        {},
+        {"x": 1},
+        {1},
+    ),
+    *(
+        np.zeros(shape)
+        for shape in ((), 0, (0, 4), (3, 0), (3, 0, 5), (0, 5, 5), (1, 1, 1), (3, 4), (3, 2, 2, 2))
+    ),
+    *(
+        np.full(shape, value)
+        for shape in (3, (3, 2), (3, 4), (3, 8), (3, 20, 24))
+        for value in (np.nan, 1e308, -1)
+    ),
+]
+# A budget may be as large as the user likes.
+BUDGETS = {"generations", "until", "evaluations", "epochs"}
+CLEAN = ValueError, TypeError, IndexError, OSError, RuntimeError, MemoryError
+ROWS, POSES, IMAGES = np.zeros((3, 4)), np.full((3, 8), 0.5), boxes(np.full((3, 2), 0.5))
+
+
+def calls():
+    """Each public callable with good arguments. Methods come with a fresh object."""
+    shared = {"solution_dim": 4, "qd_score_offset": 0, "extra_fields": None, "seed": 0, "ranges": RANGES}
+    cells = shared | {"learning_rate": 0.5, "threshold_min": 0}
+    yield qd.GridArchive, cells | {"dims": (3, 3)}
+    yield qd.CVTArchive, cells | {"centroids": 5}
+    yield qd.VoronoiArchive, shared | {"measure_dim": 2, "capacity": 5, "metric": "hamming"}
+    batch = {"solution": ROWS, "objective": ROWS[:, 0], "measures": np.eye(3, 2)}
+    style = {"measures": None, "labels": None, "cmap": "gray", "vmin": None, "colorbar": False}
+    for make in ARCHIVES.values():
+        (archive := make()).add(**batch)
+        yield partial(method, archive, "add"), batch
+        yield partial(method, archive, "add_single"), {name: rows[0] for name, rows in batch.items()}
+        yield partial(method, archive, "remap"), {"new_measures": np.eye(3, 2)}
+        yield archive.retrieve, {"measures": np.eye(2)}
+        yield archive.data, {"fields": None, "return_type": "dict"}
+        yield archive.sample_elites, {"n": 2, "replace": False, "rng": None}
+        yield partial(drawn, qd.plot.heatmap), {"archive": archive, "at": None} | style
+    yield ARCHIVES["grid"]().int_to_grid_index, {"int_indices": [1]}
+    yield ARCHIVES["grid"]().grid_to_int_index, {"grid_indices": [[1, 1]]}
+    yield (
+        partial(drawn, qd.plot.gallery),
+        {"images": IMAGES, "objective": None, "measures": None, "count": 2, "cmap": "gray"},
+    )
+    yield partial(drawn, qd.plot.history), {"run": mixed_search(), "metric": None}
+
+    yield partial(emitting, qd.GaussianEmitter), {"sigma": 1, "batch_size": 3}
+    yield partial(emitting, qd.IsoLineEmitter), {"iso_sigma": 1, "line_sigma": 1}
+    yield partial(emitting, qd.LatticeEmitter), {"steps": 4, "rate": 0.5}
+    yield (
+        partial(emitting, qd.CMAEmitter),
+        dict.fromkeys(("sigma", "ranking", "restart", "diagonal")) | {"instances": 2, "batch_size": 4},
+    )
+    start = {"bounds": BOUNDS, "x0": None, "initial": None, "seed": 0}
+    yield (
+        lambda **given: qd.Search(**given).run(bowl, 2),
+        start | {"archive": ARCHIVES["cvt"](), "emitters": [Shrinking()]},
+    )
+    running = {"evaluate": bowl, "generations": 2, "executor": None, "chunk_size": None, "callback": None}
+    yield partial(method, mixed_search(), "run"), running | {"until": None}
+    yield lambda result: mixed_search().run(lambda solutions: result, 1), {"result": None}
+    for algorithm in qd.map_elites, qd.cma_me, qd.cma_mae, qd.voronoi_elites:
+        yield algorithm, start | running | {"ranges": RANGES, "sigma": None, "batch_size": 8}
+
+    sizes = {
+        "capacity": 4,
+        "batch_size": 2,
+        "generations": 1,
+        "seed": 0,
+        "measures": "pixels",
+        "bounds": [(0.1, 1)] * 2,
+    }
+    unset = dict.fromkeys(("images", "search", "vae", "initial", "solid", "epochs", "retrain_every"))
+    yield (
+        qd.auto_voronoi_elites,
+        sizes | unset | {"objective": area, "render": boxes, "sigma": 0.1, "threshold": 0.5},
+    )
+    yield (
+        lambda result: qd.auto_voronoi_elites(area, render=lambda solutions: result, **sizes),
+        {"result": None},
+    )
+    sizes = {
+        "bounds": BOUNDS,
+        "ranges": RANGES,
+        "evaluations": 20,
+        "initial": 9,
+        "capacity": 9,
+        "generations_per_map": 1,
+    }
+    unset = {
+        "dims": (2,),
+        "hidden": 2,
+        "population": 2,
+        "bin_size": 3,
+        "feature_map": "nonlinear",
+        "emitters": None,
+    }
+    yield qd.meta_evolve, sizes | unset | {"evaluate": bowl, "meta_fitness": len}
+    yield lambda result: qd.meta_evolve(bowl, lambda elites: result, **sizes), {"result": None}
+    yield qd.FeatureMap, {"form": "linear", "genotype": None, "ranges": RANGES, "measure_dim": 2, "hidden": 1}
+    yield (feature_map := qd.FeatureMap("linear", ranges=RANGES, measure_dim=1)), {"features": np.eye(2)}
+    yield (
+        (database := qd.Database(solution_dim=4, ranges=RANGES, capacity=9)).add,
+        {"solution": ROWS, "objective": ROWS[:, 0], "features": np.eye(3, 2)},
+    )
+    yield database.build, {"feature_maps": [feature_map], "dims": [3]}
+    yield database.data, {"at_most": 2}
+    yield (
+        qd.select_cover,
+        {"targets": np.eye(3, dtype=int), "objective": ROWS[:, 0], "size": 2, "weight": 1, "decay": 0.5},
+    )
+
+    yield qd.VAE, {"latent_dim": 2, "width": 1, "seed": 0, "device": "cpu", "precision": "auto"}
+    vae = qd.VAE(latent_dim=2).fit(IMAGES, epochs=1)
+    yield partial(method, vae, "fit"), {"images": IMAGES, "epochs": 1, "preset": "fast", "kl_loss": "linear"}
+    yield vae.measures, {"images": IMAGES}
+    yield vae.decode, {"latents": np.eye(2)}
+    yield qd.pure_diversity, {"items": ROWS, "metric": "minkowski", "p": 1, "exact": False}
+    yield qd.shapes.rasterize, {"solutions": np.ones((1, 16)), "resolution": 8}
+    yield qd.shapes.symmetry, {"bitmaps": IMAGES}
+    yield qd.problems.Sphere, {"solution_dim": 4}
+    yield qd.problems.Rastrigin(4), {"solutions": ROWS}
+    yield qd.arm.Problem, {"measures": "polar"}
+    yield qd.arm.evaluate, {"solutions": POSES}
+    yield qd.arm.markers, {"solutions": POSES}
+    yield qd.arm.Damage, {"joint": 0, "offset": 0, "stuck": 0.5}
+    yield qd.arm.coverage, {"solutions": POSES, "damages": qd.arm.TRAINING_DAMAGES}
+    yield qd.arm.closest_pose, {"solutions": POSES, "damage": qd.arm.Damage(0), "target": (0, 0)}
+    yield qd.arm.meta_fitness, {"elites": {"solution": POSES}, "rng": np.random.default_rng(0)}
+    yield qd.set_num_threads, {"count": 2}
+    yield qd.load, {"path": fixtures()[-1], "emitters": ()}
+    yield qd.read_images, {"folder": "missing", "size": 8}
+    yield qd.write_images, {"images": IMAGES, "folder": "written"}
+
+
+def method(stored, name, /, **given):
+    """On a copy, which must stay usable."""
+    twin = type(stored).from_state(stored.get_state(), *([stored.emitters] if name == "run" else []))
+    getattr(twin, name)(**given)
+    type(twin).from_state(twin.get_state())
+
+
+def emitting(kind, /, **given):
+    qd.Search(ARCHIVES["grid"](), [kind(**given)], bounds=BOUNDS, seed=0).run(bowl, 3)
+
+
+def drawn(plot, /, **given):
+    plot(**given, ax=Figure().add_subplot())
+
+
+def fixtures():
+    return sorted((Path(__file__).resolve().parent / "data").glob("format-*/*.npz"))
+
+
+def places(tree):
+    """Every (container, key) of a JSON tree."""
+    for key, value in tree.items() if isinstance(tree, dict) else enumerate(tree):
+        yield tree, key
+        if isinstance(value, dict | list):
+            yield from places(value)
+
+
+def load_changed(path, rng):
+    """A file whose checksums are right, but one of whose values or arrays is wrong."""
+    with np.load(path) as opened:
+        arrays = dict(opened)
+    header = json.loads(arrays.pop("header").tobytes())
+    if rng.random() < 0.5:
+        container, key = rng.choice(list(places(header)))
+        container[key] = rng.choice([None, -1, 0, 2**40, 1e308, np.nan, "x", [], [1], {}, {"$array": "0"}])
+    else:
+        array = arrays[name := rng.choice(list(arrays))]
+        arrays[name] = rng.choice(
+            [array.ravel()[1:], array * 0, array * np.nan, array.T, array.astype("i1"), array[None]]
+        )
+    np.savez("changed.npz", header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
+    with contextlib.suppress(qd.CheckpointError):
+        loaded = qd.load("changed.npz", emitters=[Shrinking()])
+        repr(loaded), loaded.save("again.npz")
+        if isinstance(loaded, qd.Search):
+            loaded.run(bowl, 2)
+
+
+def attempts(rng):
+    for function, good in calls():
+        for name in good:
+            for value in BAD:
+                if not (name in BUDGETS and isinstance(value, int | float) and value > 9):
+                    yield (
+                        f"{function!r:.90} with {name}={value!r:.40}",
+                        partial(function, **good | {name: value}),
+                    )
+    for path in fixtures():
+        for _ in range(300):
+            seed = rng.getrandbits(32)
+            yield f"{path.name} changed by seed {seed}", partial(load_changed, path, random.Random(seed))
+
+
+def main(share=1.0):
+    rng, tried, faults = random.Random(0), 0, 0
+    for name, attempt in attempts(rng):
+        if rng.random() >= share:
+            continue
+        tried += 1
+        faulthandler.dump_traceback_later(SECONDS, exit=True)
+        try:
+            attempt()
+        except BaseException as error:
+            if not isinstance(error, CLEAN) or "a bug in qdfast" in str(error):
+                faults += 1
+                print(name, "->", repr(error), traceback.extract_tb(error.__traceback__)[-1], flush=True)
+    print(f"{tried} attempts, {faults} faults")
+    return faults
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    if sys.platform == "linux":
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        sys.exit(min(1, main(*map(float, sys.argv[1:]))))

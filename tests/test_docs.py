@@ -1,0 +1,58 @@
+"""The manual's code runs, its commands parse, and its links lead somewhere."""
+
+import os
+import re
+import runpy
+import shlex
+from pathlib import Path
+
+import pytest
+from matplotlib import pyplot
+
+import qdfast as qd
+from qdfast import cli
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+pytestmark = pytest.mark.filterwarnings("ignore:the VAE's validation loss")
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore:.*use of fork:DeprecationWarning")
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
+)
+def test_a_pages_python_runs_as_one_script(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    script = tmp_path / "page.py"
+    script.write_text("\n".join(blocks(page, "python")), "utf-8")
+    runpy.run_path(os.fspath(script), run_name="__main__")
+    pyplot.close("all")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_commands_and_links(page):
+    for line in "".join(blocks(page, "sh")).splitlines():
+        program, *words = shlex.split(line, comments=True)
+        if program == "qdfast":
+            cli.app.parse_args(words, exit_on_error=False)
+        elif program == "make":
+            assert f"\n{words[0]}:" in (ROOT / "Makefile").read_text()
+        elif program == "python":
+            assert (ROOT / words[0]).is_file()
+    for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text("utf-8")):
+        assert (page.parent / target).exists(), target
+
+
+def test_the_api_reference_is_current_and_complete():
+    generator = runpy.run_path(os.fspath(ROOT / "docs/make_api.py"))
+    assert generator["PAGE"].read_text("utf-8") == generator["text"](), "run make api-docs"
+    assert set(qd.__all__) - {"__version__"} <= set(" ".join(generator["SECTIONS"].values()).split())
+
+
+def test_the_readme_shows_the_first_example():
+    assert blocks(ROOT / "README.md", "python")[0] == (ROOT / "examples/first.py").read_text()
