@@ -49,9 +49,9 @@ def describe(name: str, item: Any) -> Iterator[str]:
     yield prose(item)
     for member, value in vars(item).items() if inspect.isclass(item) else ():
         is_method = inspect.isfunction(value)
-        if (is_method or isinstance(value, property)) and member[0] != "_":
-            if member not in INTERNAL or name == "Emitter":
-                yield f"**`{member}{signature(value) if is_method else ''}`** {prose(value)}".strip()
+        is_public = member[0] != "_" and (member not in INTERNAL or name == "Emitter")
+        if is_public and (is_method or isinstance(value, property)):
+            yield f"**`{member}{signature(value) if is_method else ''}`** {prose(value)}".strip()
 
 
 def text() -> str:

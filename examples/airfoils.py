@@ -18,7 +18,8 @@ import qdfast as qd
 
 CONDITIONS = {"alpha": 4, "Re": 1e6, "model_size": "medium"}
 LEAST_CONFIDENCE = 0.9
-LEAST_THICKNESS = 0.06
+LEAST_THICKNESS = 0.04  # as a Kulfan weight, so that it tapers towards both edges
+LEAST_RATIO = 120
 
 ROWS, COLUMNS = 64, 48
 BOTTOM, TOP = -0.12, 0.2
@@ -59,8 +60,16 @@ def lift_to_drag(images: np.ndarray) -> np.ndarray:
         kulfan | {"leading_edge_weight": 0, "TE_thickness": 0}, **CONDITIONS
     )
     thickness = np.subtract(*surfaces(solutions))
-    trusted = (aero["analysis_confidence"] >= LEAST_CONFIDENCE) & (thickness.max(axis=1) >= LEAST_THICKNESS)
-    return np.where(trusted & (thickness.min(axis=1) > -1e-3), aero["CL"] / aero["CD"], np.nan)
+    sturdy = (thickness >= LEAST_THICKNESS * np.sqrt(CHORD) * (1 - CHORD)).all(axis=1)
+    return np.where(
+        sturdy & (aero["analysis_confidence"] >= LEAST_CONFIDENCE), aero["CL"] / aero["CD"], np.nan
+    )
+
+
+def objective(images: np.ndarray) -> np.ndarray:
+    """Voronoi-Elites keeps anything unusual, however poor, so poor airfoils must fail outright."""
+    ratio = lift_to_drag(images)
+    return np.where(ratio >= LEAST_RATIO, ratio, np.nan)
 
 
 def real_airfoils() -> np.ndarray:
@@ -75,13 +84,12 @@ def real_airfoils() -> np.ndarray:
     return solutions[np.isfinite(render(solutions)).all(axis=(1, 2))]
 
 
-def draw_best(figure: Figure, solutions: np.ndarray, scores: np.ndarray) -> None:
-    """Twenty-four of the better half, from thin to thick."""
+def draw_some(figure: Figure, solutions: np.ndarray, scores: np.ndarray) -> None:
+    """Twenty-four, evenly from the thinnest to the thickest."""
     upper, lower = surfaces(solutions)
-    good = np.flatnonzero(scores >= np.median(scores))
-    good = good[np.argsort((upper - lower).max(axis=1)[good])]
+    order = np.argsort((upper - lower).max(axis=1))
     for ax, row in zip(
-        figure.subplots(6, 4).flat, good[np.linspace(0, len(good) - 1, 24).astype(int)], strict=True
+        figure.subplots(6, 4).flat, order[np.linspace(0, len(order) - 1, 24).astype(int)], strict=True
     ):
         ax.fill_between(CHORD, lower[row], upper[row])
         ax.set(ylim=(BOTTOM, TOP), aspect="equal")
@@ -107,9 +115,9 @@ def main() -> None:
     }
     found = {
         "Parameter search": qd.auto_voronoi_elites(
-            lift_to_drag, render=render, bounds=bounds, initial=real.clip(*bounds.T), **shared, progress=True
+            objective, render=render, bounds=bounds, initial=real.clip(*bounds.T), **shared, progress=True
         ),
-        "Latent search": qd.auto_voronoi_elites(lift_to_drag, images=images, **shared, progress=True),
+        "Latent search": qd.auto_voronoi_elites(objective, images=images, **shared, progress=True),
     }
 
     print(f"{len(real):,} real airfoils: median L/D {np.nanmedian(lift_to_drag(images)):.0f}")
@@ -123,7 +131,7 @@ def main() -> None:
             f"pure diversity {diversity:.1f}, {failed:.0%} of the evaluations failed"
         )
         panel.suptitle(name)
-        draw_best(panel, solutions, scores)
+        draw_some(panel, solutions, scores)
     figure.savefig(options.out / "gallery.png", dpi=90)
     print(f"Wrote {options.out / 'gallery.png'}")
 

@@ -17,9 +17,9 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
-from problems import ARCHIVES, BOUNDS, RANGES, Shrinking, area, bowl, boxes, mixed_search
 
 import qdfast as qd
+from problems import ARCHIVES, BOUNDS, RANGES, Shrinking, area, bowl, boxes, mixed_search
 
 MEMORY, SECONDS = 6 << 30, 30
 BAD = [

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 import numpy as np
-from problems import ARCHIVES, BOUNDS, area, bowl, boxes, mixed_search
 
 import qdfast as qd
+from problems import ARCHIVES, BOUNDS, area, bowl, boxes, mixed_search
 from qdfast.storage import FORMAT_VERSION
 from qdfast.studies import STUDIES, conductor
 

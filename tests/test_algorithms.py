@@ -54,3 +54,8 @@ def test_mistakes_are_named():
         qd.cma_me(bowl, ranges=RANGES)
     with pytest.raises(ValueError, match=r"measures must have shape \(256, 3\), got \(256, 2\)"):
         qd.cma_mae(bowl, bounds=BOUNDS, ranges=[(0, 1)] * 3)
+
+
+def test_ranges_in_other_units_are_pointed_out():
+    with pytest.warns(RuntimeWarning, match=r"outside ranges\[1\]"):
+        qd.map_elites(bowl, bounds=BOUNDS, ranges=[(-1, 1), (100, 200)], generations=2)

@@ -6,7 +6,7 @@ import pytest
 
 import qdfast as qd
 from problems import area, boxes
-from qdfast.autove.phenotypes import keep_solid
+from qdfast.image_form import keep_solid
 
 pytestmark = pytest.mark.filterwarnings("ignore:the VAE's validation loss")
 
@@ -123,7 +123,9 @@ def test_it_resumes_bit_for_bit_from_every_save(search, tmp_path, monkeypatch):
         patch.setattr(qd.checkpoints, "_WORK_PER_SAVE", 0)
         patch.setattr(qd.AutoVE, "save", keep)
         whole = run(**settings, checkpoint=tmp_path / "file")
-    assert len(saves) == 1 + 3 + 5 + 2  # at once, in training, after each batch, and in retraining
+    assert (
+        len(saves) == 1 + 3 + 5 + 2 + 1
+    )  # at once, in training, after each batch, in retraining, at the end
     for content in saves:
         (tmp_path / "file").write_bytes(content)
         loaded = copy.deepcopy(qd.load(tmp_path / "file")).run(area, render=boxes, generations=4)
@@ -137,3 +139,13 @@ def test_a_trained_vae_alone_is_enough_and_resumes(vae, tmp_path):
 
     search(2, checkpoint=tmp_path / "file")
     np.testing.assert_equal(search(5, checkpoint=tmp_path / "file"), search(5))
+
+
+def test_a_vae_remembers_that_its_images_were_grey(rng):
+    grey = qd.VAE(latent_dim=2).fit(boxes(rng.random((9, 2))) / 2, epochs=1)
+    assert run(render=None, bounds=None, vae=grey).bitmaps.dtype == np.float32
+
+
+def test_it_warns_when_nearly_every_child_fails():
+    with pytest.warns(RuntimeWarning, match="48 of 48 children failed"):
+        run(lambda bitmaps: area(bitmaps) * (1 if len(bitmaps) == 24 else np.nan), measures="pixels")

@@ -89,7 +89,7 @@ def test_a_mistake_gets_one_line_and_changes_nothing(qdfast, tmp_path, arguments
 
 
 def test_a_busy_or_foreign_folder_is_refused(qdfast, tmp_path):
-    with FileLock(tmp_path / "run/.lock"):
+    with FileLock(tmp_path / "run/.qdfast.lock"):
         assert "in use" in qdfast(*PIXELS, "--out", "run")[1]
     (tmp_path / "run/summary.json").write_text("mine")
     assert "summary.json, which is not from a qdfast run" in qdfast(*PIXELS, "--out", "run")[1]
@@ -113,3 +113,21 @@ def test_a_killed_command_ends_as_an_unbroken_one(qdfast, tmp_path, arguments):
         assert qdfast(*arguments, "--out", out)[0] == 0
     np.testing.assert_equal(arrays("broken/elites.npz"), arrays("whole/elites.npz"))
     assert (tmp_path / "broken/summary.json").read_text() == (tmp_path / "whole/summary.json").read_text()
+
+
+def test_a_finished_run_is_left_alone_even_among_its_images(qdfast, tmp_path, rng):
+    qd.write_images(qd.shapes.rasterize(rng.uniform(0.5, 0.7, (12, 16))), "folder")
+    command = "autove", "--images", "folder", "--out", "folder/run", *TINY
+    assert qdfast(*command)[0] == 0
+    (tmp_path / "folder/run/checkpoint.npz").unlink()
+    before = contents(tmp_path)
+    status, message = qdfast(*command)
+    assert (status, contents(tmp_path)) == (0, before)
+    assert "already finished" in message
+
+
+def test_a_fault_in_the_objective_is_placed(qdfast, tmp_path):
+    (tmp_path / "faulty_scores.py").write_text("def score(bitmaps):\n    return undefined")
+    _, message = qdfast(*PIXELS, "--out", "run", "--objective", "faulty_scores:score")
+    assert "'undefined' is not defined (faulty_scores.py, line 2)" in message
+    assert not (tmp_path / "run").exists()

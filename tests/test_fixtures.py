@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from problems import Shrinking, area, bowl, boxes
 
 import qdfast as qd
+from problems import Shrinking, area, bowl, boxes
 from qdfast import storage
 from qdfast.studies import STUDIES, conductor
 

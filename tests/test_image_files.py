@@ -78,3 +78,34 @@ def test_bad_folders_and_files_are_named(tmp_path):
     (tmp_path / "cut.png").write_bytes((tmp_path / "empty.png").read_bytes()[:50])
     with pytest.raises(ValueError, match=r"cannot read the image .*cut\.png"):
         qd.read_images(tmp_path)
+
+
+def test_a_tight_crop_follows_the_other_images_or_asks(tmp_path):
+    letter = np.ones((64, 64), bool)
+    letter[:24, 16:48] = letter[40:, 16:48] = False
+    Image.fromarray(~letter).save(tmp_path / "h.png")
+    with pytest.raises(ValueError, match=r"h\.png reaches its border"):
+        qd.read_images(tmp_path)
+    np.testing.assert_array_equal(qd.read_images(tmp_path, background="light"), [letter])
+    paint(0, 255).save(tmp_path / "other.png")
+    np.testing.assert_array_equal(qd.read_images(tmp_path), [letter, SHAPE])
+
+
+def test_uneven_light_is_no_shape(tmp_path):
+    small = np.pad(SHAPE[::4, ::4], 24)
+    Image.fromarray(np.where(small, 20, np.linspace(170, 250, 64)).astype(np.uint8)).save(
+        tmp_path / "photo.png"
+    )
+    np.testing.assert_array_equal(qd.read_images(tmp_path), [small])
+
+
+def test_a_thin_outline_is_named(tmp_path):
+    Image.fromarray(~np.eye(640, dtype=bool)).save(tmp_path / "line.png")
+    with pytest.raises(ValueError, match=r"line\.png is too thin"):
+        qd.read_images(tmp_path)
+
+
+def test_a_smaller_set_is_not_mixed_into_a_larger_one(tmp_path):
+    qd.write_images([SHAPE] * 3, tmp_path)
+    with pytest.raises(FileExistsError, match=r"0001\.png"):
+        qd.write_images([SHAPE], tmp_path)

@@ -8,7 +8,7 @@ import qdfast
 PROBLEMS = {"shapes", "arm"}
 LAYERS = [
     {"_core", "allocator", "checks", "progress", "options"},
-    {"cma", "storage", "threads", "diversity", "version"},
+    {"cma", "storage", "threads", "diversity", "version", "image_form"},
     {"checkpoints", "image_files", "archives", "vae"},
     {"emitters", "problems"},
     {"search", *PROBLEMS},

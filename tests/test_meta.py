@@ -92,7 +92,10 @@ def test_an_evaluator_may_reuse_its_arrays():
 
 
 def test_failures():
-    assert np.isfinite(evolve(meta_fitness=lambda elites: np.nan).feature_map.genotype).all()
+    with pytest.warns(RuntimeWarning, match="never gave a finite score"):
+        assert np.isfinite(evolve(meta_fitness=lambda elites: np.nan).feature_map.genotype).all()
+    failing_start = evolve(evaluate=lambda x: (np.where(x[:, 0], 1, np.nan), x), initial=np.zeros((50, 40)))
+    assert failing_start.generation > 0
     with pytest.raises(RuntimeError, match="no valid result"):
         evolve(evaluate=lambda solutions: (solutions[:, 0] * np.nan, solutions))
 
@@ -101,7 +104,7 @@ def test_the_arm_improves_and_its_cover_beats_its_map():
     result = papers.evolve_arm(evaluations=1_000_000, feature_map="selection", seed=1)
     curve = result.history["meta_fitness"]
     assert curve[-10:].mean() > 1.5 * curve[:10].mean()
-    poses = papers.cover_poses(result.database, 0, rounds=1)
+    poses, _ = papers.cover_poses(result.database, 0, rounds=1)
     assert len(np.unique(poses, axis=0)) == 4096
     assert qd.arm.evaluate(poses).objective.mean() >= -0.031
     assert qd.arm.coverage(poses).mean() > 0.85 > qd.arm.coverage(result.archive.data("solution")).mean()

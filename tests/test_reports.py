@@ -8,13 +8,13 @@ import sys
 import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
-from small_studies import shrink
 
 from qdfast import papers
 from qdfast.options import AutoVEOptions, MetaOptions, StudyOptions
 from qdfast.reports import write_report
 from qdfast.runs import autove, meta
 from qdfast.studies import conduct
+from small_studies import shrink
 
 CHROMIUM = shutil.which("chromium")
 MARKUP = "<b>x</b><script>console.error(1)</script>"

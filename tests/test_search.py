@@ -128,3 +128,32 @@ def test_it_prints_only_when_asked(capfd):
     assert capfd.readouterr() == ("", "")
     mixed_search().run(bowl, 2, progress=True)
     assert "100%" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_one_at_a_time_may_reuse_its_array_and_fail_in_any_form(workers):
+    place = np.empty(2)
+
+    def one(solution):
+        if solution[3] > -0.3:
+            return [np.nan, (np.nan, np.nan), (np.nan, [0, 0])][int(100 * solution[2]) % 3]
+        place[:] = solution[:2]
+        return 1.0, place, {"twice": 2 * place}
+
+    search = mixed_search(extra_fields={"twice": (2, float)})
+    with ThreadPoolExecutor(1) as pool:
+        search.run(qd.one_at_a_time(one), 4, executor=pool if workers else None, chunk_size=2)
+    data = search.run(qd.one_at_a_time(lambda solution: np.nan), 1).archive.data()
+    assert len(data["solution"]) > 10
+    np.testing.assert_array_equal(data["measures"], data["solution"][:, :2])
+    np.testing.assert_array_equal(data["twice"], 2 * data["measures"])
+
+
+def test_an_emitter_that_needs_no_elites_needs_no_bounds():
+    class Uniform(qd.Emitter):
+        needs_elites = False
+
+        def ask(self, archive, rng):
+            return rng.random((5, 4))
+
+    assert qd.Search(ARCHIVES["grid"](), [Uniform()]).run(bowl, 2).evaluations == 10

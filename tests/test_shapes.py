@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 import qdfast as qd
-from qdfast.autove.phenotypes import keep_solid
+from qdfast.image_form import keep_solid
 from qdfast.search import sobol
 from reference import shapes as reference
 

@@ -150,3 +150,23 @@ def test_the_earlier_file_survives_a_full_disk(saved, monkeypatch):
         mixed_search().run(bowl, 9).save(saved)
     assert qd.load(saved).generation == 5
     assert list(saved.parent.iterdir()) == [saved]
+
+
+def test_the_order_of_extra_fields_does_not_matter(tmp_path):
+    def evaluate(solutions):
+        return *bowl(solutions), {"a": solutions[:, 0], "b": solutions[:, 1]}
+
+    for names, until in ("ab", 2), ("ba", 4):
+        search = mixed_search(extra_fields=dict.fromkeys(names, ((), float)))
+        data = search.run(evaluate, until=until, checkpoint=tmp_path / "file").archive.data()
+    np.testing.assert_array_equal(data["a"], data["solution"][:, 0])
+
+
+def test_like_settings_do_not_make_it_the_same_run(saved):
+    before, filled = saved.read_bytes(), mixed_search()
+    filled.archive.add_single(np.zeros(4), 99, [0, 0])
+    with pytest.raises(qd.CheckpointError, match="starting elites"):
+        filled.run(bowl, until=9, checkpoint=saved)
+    with pytest.raises(qd.CheckpointError, match="went another way"):
+        mixed_search().run(lambda solutions: bowl(-solutions / 2), 7).run(bowl, 1, checkpoint=saved)
+    assert saved.read_bytes() == before

@@ -4,18 +4,19 @@ import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 import torch
 from distributed import Client, LocalCluster
 from scipy import stats
-from small_studies import shrink
 
 from qdfast import papers
 from qdfast.options import StudyOptions
 from qdfast.runs.folder import read_settings
 from qdfast.studies import STUDIES, claims, conduct, read_results, reconstruction
+from small_studies import shrink
 
 
 def results(folder):
@@ -79,7 +80,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_serial_numbers(cheap, tmp_path)
 
 @pytest.mark.parametrize("name", STUDIES)
 def test_each_study_runs_judges_and_draws(name, monkeypatch, request):
-    request.addfinalizer(lambda threads=torch.get_num_threads(): torch.set_num_threads(threads))
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
     monkeypatch.setattr(papers.cover_poses, "__defaults__", (0,))
     monkeypatch.setattr("qdfast.studies.charts.flatten", lambda points: abs(np.sin(points[:, :2])))
     monkeypatch.setattr("qdfast.studies.expansion.CAPACITY", 16)

@@ -1,6 +1,8 @@
 """The usual algorithms, each in one call."""
 
 import math
+import os
+import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from typing import Any, Literal, TypedDict, Unpack
@@ -9,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from qdfast import checks
-from qdfast.archives import Archive, CVTArchive, FieldSpecs, GridArchive, VoronoiArchive
+from qdfast.archives import Archive, CellArchive, CVTArchive, FieldSpecs, GridArchive, VoronoiArchive
 from qdfast.archives.cells import ThresholdMin
 from qdfast.autove import AutoVE
 from qdfast.autove.phenotypes import Objective, Render
@@ -143,14 +145,25 @@ def auto_voronoi_elites(
     *,
     render: Render | None = None,
     bounds: ArrayLike | None = None,
-    images: ArrayLike | None = None,
+    images: ArrayLike | PathLike | None = None,
     generations: int = 1024,
     **options: Any,
 ) -> AutoVE:
     """AutoVE: give `bounds` and `render` to search parameters, or `images` to search for more like them.
 
-    Every argument is that of `AutoVE` or of `AutoVE.run`.
+    `images` may also be a folder. `latent_dim`, `width` and `device` make a `VAE`, in place of `vae`. Every
+    other argument is that of `AutoVE` or of `AutoVE.run`.
     """
+    if sizes := {name: options.pop(name) for name in ("latent_dim", "width", "device") if name in options}:
+        from qdfast.vae import VAE
+
+        if options.get("vae") is not None:
+            raise TypeError(f"give vae= or {next(iter(sizes))}=, not both")
+        options["vae"] = VAE(**sizes, seed=options.get("seed") or 0)
+    if isinstance(images, str | os.PathLike):
+        from qdfast.image_files import read_images
+
+        images = read_images(images)
     running = {name: options.pop(name) for name in _RUN_OPTIONS if name in options}
     system = AutoVE(bounds=bounds, images=images, **options)
     return system.run(objective, render=render, generations=generations, **running)
@@ -242,4 +255,15 @@ def _search(
     running: dict[str, Any] = {
         name: value for name, value in options.items() if name in (*_RUN_OPTIONS, "chunk_size")
     }
-    return search.run(evaluate, until=checks.integer("generations", generations, 0), **running)
+    search.run(evaluate, until=checks.integer("generations", generations, 0), **running)
+    if isinstance(archive, CellArchive) and not archive.empty:
+        _warn_of_missed_ranges(archive)
+    return search
+
+
+def _warn_of_missed_ranges(archive: CellArchive) -> None:
+    measures = archive.data("measures")
+    missed = ((measures < archive.lower_bounds) | (measures > archive.upper_bounds)).all(axis=0)
+    for axis in np.flatnonzero(missed):
+        span = f"{measures[:, axis].min():.3g} to {measures[:, axis].max():.3g}"
+        warnings.warn(f"every elite lies outside ranges[{axis}], at {span}", RuntimeWarning, stacklevel=4)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from qdfast import checks
 from qdfast.storage import CheckpointError, PathLike, State, Stored, difference, reading
 
 LEAST_INTERVAL = 5.0
@@ -20,9 +21,9 @@ class Resumable(Stored):
 
     @abstractmethod
     def _identity(self) -> State:
-        """The "settings" as given, the "key" that random draws follow from, and the "steps" done.
+        """The "settings" as given, the "key" that random draws follow from, "steps" and "history".
 
-        The steps are a list of counts that compares higher as the run goes on.
+        The steps are a list of counts that compares higher as the run goes on. The history only gains rows.
         """
 
     @abstractmethod
@@ -36,46 +37,56 @@ def checkpointing(path: PathLike | None, run: Resumable) -> Iterator[Callable[[]
     if path is None:
         yield lambda: None
         return
-    saved_steps = _resume(path, run) if Path(path).is_file() and Path(path).stat().st_size else None
+    file = checks.path("checkpoint", path)
+    is_there = file.is_file() and file.stat().st_size > 0
+    if is_there:
+        _resume(file, run)
     due = time.monotonic() + LEAST_INTERVAL
 
     def save() -> None:
-        nonlocal due, saved_steps
-        if (steps := run._identity()["steps"]) != saved_steps:
-            started = time.monotonic()
-            run.save(path)
-            finished = time.monotonic()
-            due, saved_steps = finished + max(LEAST_INTERVAL, _WORK_PER_SAVE * (finished - started)), steps
+        nonlocal due
+        started = time.monotonic()
+        run.save(file)
+        finished = time.monotonic()
+        due = finished + max(LEAST_INTERVAL, _WORK_PER_SAVE * (finished - started))
 
-    save()  # now, so that a path that cannot be written costs no work
+    if not is_there:
+        save()  # now, so that a path that cannot be written costs no work
     try:
         yield lambda: save() if time.monotonic() >= due else None
     finally:
         save()
 
 
-def _resume(path: PathLike, run: Resumable) -> list[int]:
+def _resume(path: Path, run: Resumable) -> None:
     ours = run._identity()
     with reading(path) as (kind, state):
         if kind != run.kind:
             raise CheckpointError(f"holds a {kind}, not a {run.kind}")
-        found = difference(state["settings"], ours["settings"])
-        if found or (any(ours["steps"]) and state["key"] != ours["key"]):
-            raise CheckpointError(f"holds another run: {found or 'it drew another seed'}")
-        steps: list[int] = state["steps"]
-        if steps > ours["steps"] or state["key"] != ours["key"]:
+        if found := difference(state["settings"], ours["settings"]):
+            raise CheckpointError(f"holds another run: {found}")
+        shared = min(len(state["history"]), len(ours["history"]))
+        is_same = state["history"][:shared].tobytes() == ours["history"][:shared].tobytes()
+        if any(ours["steps"]) and not (is_same and state["key"] == ours["key"]):
+            raise CheckpointError("holds another run: the settings are the same, but it went another way")
+        if state["steps"] > ours["steps"] or state["key"] != ours["key"]:
             run._adopt(state)
-        return steps
 
 
 @contextmanager
 def uninterrupted() -> Iterator[None]:
-    """Hold Ctrl-C back until a short change of several objects is whole."""
+    """Hold Ctrl-C back until a short change of several objects is whole. A second one is not held."""
     if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGINT) is None:
         yield
         return
     held: list[int] = []
-    handler = signal.signal(signal.SIGINT, lambda number, frame: held.append(number))
+
+    def hold(number: int, frame: object) -> None:
+        if held:
+            raise KeyboardInterrupt
+        held.append(number)
+
+    handler = signal.signal(signal.SIGINT, hold)
     try:
         yield
     finally:

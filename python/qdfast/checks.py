@@ -2,8 +2,10 @@
 
 import math
 import numbers
+import os
 import secrets
 from collections.abc import Collection
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -69,6 +71,12 @@ def function(name: str, value: object, *, optional: bool = False) -> None:
         raise TypeError(f"{name} must be a function, got {value!r}")
 
 
+def path(name: str, value: object) -> Path:
+    if not isinstance(value, str | os.PathLike):
+        raise TypeError(f"{name} must be a path, got {value!r}")
+    return Path(value)
+
+
 def counts(name: str, value: Any) -> list[int]:
     """One or more positive whole numbers."""
     sizes = value.tolist() if isinstance(value, np.ndarray) else value
@@ -114,7 +122,8 @@ def shaped(name: str, array: Array, shape: Shape) -> Array:
         return array
     if got == (0,) and shape and not shape[0] and None not in shape[1:]:
         return array.reshape(0, *shape[1:])
-    raise ValueError(f"{name} must have shape {str(shape).replace('None', 'n')}, got {got}")
+    hint = "; np.column_stack puts one solution in each row" if len(got) == 2 and got[::-1] == shape else ""
+    raise ValueError(f"{name} must have shape {str(shape).replace('None', 'n')}, got {got}{hint}")
 
 
 def floats(name: str, value: ArrayLike, shape: Shape) -> Floats:

@@ -1,6 +1,7 @@
 """The command line. Each command imports what it needs, so that `--help` is quick."""
 
 import sys
+import traceback
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
@@ -16,6 +17,7 @@ app = App(
     name="qdfast",
     help="Quality-diversity optimisation. Run a command again on the same folder to resume it.",
     version=__version__,
+    suppress_keyboard_interrupt=False,
 )
 _FLAT = Parameter(name="*")
 
@@ -102,8 +104,18 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(130)
     except Exception as error:
         expected = isinstance(error, CycloptsError | ValueError | RuntimeError | OSError)
-        _say(f"error: {error}" if expected else f"error: {type(error).__name__}: {error}")
+        _say(f"error: {'' if expected else type(error).__name__ + ': '}{error}{_place(error)}")
         sys.exit(2 if isinstance(error, CycloptsError) else 1)
+
+
+def _place(error: Exception) -> str:
+    """Where it arose, if that is in the user's own code."""
+    ours = Path(__file__).parent, Path(sys.prefix), Path(sys.base_prefix)
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        file = Path(frame.filename)
+        if file.is_file() and "site-packages" not in file.parts and not any(map(file.is_relative_to, ours)):
+            return f" ({file.name}, line {frame.lineno})"
+    return ""
 
 
 def _say(message: str) -> None:

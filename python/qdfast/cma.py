@@ -4,6 +4,7 @@ A Cholesky factor A of C stands in for the tutorial's BD, so A^-1 y is the noise
 """
 
 import math
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -147,12 +148,13 @@ class CMA:
 
 
 @cache
-def _blas() -> Any:
+def _blas(has_scipy: bool) -> Any:
+    """SciPy brings a BLAS of its own, which a controller made earlier would miss."""
     return ThreadpoolController().select(user_api="blas")
 
 
 @contextmanager
 def _one_blas_thread() -> Iterator[None]:
     """BLAS threads slow small matrices down, and would make the result depend on their number."""
-    with _blas().limit(limits=1):
+    with _blas("scipy.linalg" in sys.modules).limit(limits=1):
         yield

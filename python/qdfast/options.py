@@ -15,10 +15,12 @@ class AutoVEOptions:
     """Tell shapes apart by the VAE's latent space, or by their differing pixels."""
     images: Path | None = None
     """A folder of silhouettes to train on, in place of the spline shapes."""
+    background: Literal["light", "dark"] | None = None
+    """Of those images. By default each one's border tells."""
     objective: str | None = None
     """module:function that scores a batch of bitmaps. The default is point symmetry."""
     vae: Path | None = None
-    """The vae.npz of an earlier run, to use without training."""
+    """An earlier run's folder or vae.npz, whose VAE is used without training."""
     resolution: int = 64
     """The side of a bitmap in pixels."""
     latent_dim: int | None = None

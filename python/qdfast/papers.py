@@ -13,6 +13,7 @@ from qdfast.emitters import LatticeEmitter
 from qdfast.meta import Database, MetaEvolution, select_cover
 from qdfast.meta.evolution import FINAL_DRAWS
 from qdfast.search import Search
+from qdfast.storage import State
 
 CELLS = 4096
 COVER_ROUNDS = 12
@@ -45,24 +46,35 @@ def random_poses(seed: int) -> Floats:
     return poses[arm.evaluate(poses).valid][:CELLS]
 
 
-def cover_poses(database: Database, seed: int, rounds: int = COVER_ROUNDS) -> Floats:
+def cover_poses(database: Database, seed: int, rounds: int = COVER_ROUNDS) -> tuple[Floats, int]:
     """Poses that cover the training damages while their mean objective meets `COVER_OBJECTIVE`.
 
     The first choice is from the database, which holds few of the bent poses that severe damage needs. So
-    each of the `rounds` chooses again, from the last choice and its mutations.
+    each of the `rounds` chooses again, from the last choice and its mutations. Also returns the
+    evaluations that this took, each damaged pose counting as one.
     """
     rng, steps = np.random.default_rng(seed), _MUTATION.steps
-    poses = _choose(database.data(at_most=_COVER_POOL)["solution"])
+    pool = database.data(at_most=_COVER_POOL)["solution"]
+    poses, tried = _choose(pool), len(pool)
     for _ in range(rounds):
         children = np.repeat(poses, 10, axis=0)
         children += rng.normal(0, 0.08, children.shape) * (rng.random(children.shape) < 0.4)
-        poses = _choose(np.unique(np.vstack([poses, np.rint(steps * children.clip(0, 1)) / steps]), axis=0))
-    return poses
+        pool = np.unique(np.vstack([poses, np.rint(steps * children.clip(0, 1)) / steps]), axis=0)
+        poses, tried = _choose(pool), tried + len(pool)
+    return poses, tried * len(arm.TRAINING_DAMAGES)
 
 
-def mean_meta_fitness(poses: Floats, seed: int) -> float:
-    rng = np.random.default_rng(seed)
-    return float(np.mean([arm.meta_fitness({"solution": poses}, rng)[0] for _ in range(FINAL_DRAWS)]))
+def score_poses(poses: Floats, seed: int) -> State:
+    """How a repertoire does on the meta-fitness, the damage test and the objective."""
+    rng, coverage = np.random.default_rng(seed), arm.coverage(poses)
+    return {
+        "meta_fitness": np.mean([arm.meta_fitness({"solution": poses}, rng)[0] for _ in range(FINAL_DRAWS)]),
+        "elites": len(poses),
+        "mean_objective": arm.evaluate(poses).objective.mean(),
+        "coverage": coverage.mean(),
+        "coverage_undamaged": arm.coverage(poses, [arm.Damage(0)])[0],
+        "coverage_by_offset": coverage.reshape(-1, len(arm.BOUNDS)).mean(axis=1),
+    }
 
 
 def _choose(pool: Floats) -> Floats:

@@ -29,7 +29,10 @@ def rasterize(solutions: ArrayLike, *, resolution: int = 64) -> NDArray[np.bool_
 
 
 def symmetry(bitmaps: ArrayLike) -> Floats:
-    """How point-symmetric each bitmap's outline is: 1 at best, and NaN unless it has exactly one outline."""
+    """How point-symmetric each bitmap's outline is: 1 at best, and NaN unless it is one part.
+
+    Only the outer outline counts: holes, what lies in them, and specks of a few pixels are ignored.
+    """
     pixels = checks.bitmaps("bitmaps", bitmaps)
     count, height, width = pixels.shape
     scores = np.empty(count)

@@ -116,9 +116,12 @@ def reading(path: PathLike) -> Iterator[tuple[str, State]]:
 def difference(saved: Any, given: Any, name: str = "settings") -> str | None:
     """Describe the first place where two trees of settings differ."""
     if isinstance(saved, dict) and isinstance(given, dict):
-        pairs = [(saved.get(key), given.get(key), key) for key in saved | given]
+        prefix = f"{name}." if name.endswith("]") else ""
+        pairs = [(saved.get(key), given.get(key), prefix + key) for key in saved | given]
     elif isinstance(saved, list | tuple) and isinstance(given, list | tuple) and len(saved) == len(given):
         pairs = [(*pair, f"{name}[{index}]") for index, pair in enumerate(zip(saved, given, strict=True))]
+    elif isinstance(saved, list | tuple) and isinstance(given, list | tuple):
+        return f"{name} has {len(saved)} entries there and {len(given)} here"
     elif isinstance(saved, np.ndarray) or isinstance(given, np.ndarray):
         return None if np.array_equal(saved, given) else f"{name} differs"
     else:

@@ -122,7 +122,7 @@ class Archive(Stored):
         score = checks.floats("objective", objective, ())
         place = checks.floats("measures", measures, (self.measure_dim,))
         extras = {name: checks.numeric(name, value)[None] for name, value in extra_fields.items()}
-        status, value = self._native.add((genes, score, place, self._extras.pack(extras, 1)))
+        status, value = self._native.add((genes, score, place, self._extras.pack(extras, score)))
         return {"status": status[0], "value": value[0]}
 
     def data(
@@ -226,13 +226,9 @@ class Archive(Stored):
     def _batch(
         self, solution: Floats, objective: ArrayLike, measures: ArrayLike, extras: Mapping[str, ArrayLike]
     ) -> Batch:
-        count = len(solution)
-        return (
-            solution,
-            checks.floats("objective", objective, (count,)),
-            checks.columns("measures", measures, count, self.measure_dim),
-            self._extras.pack(extras, count),
-        )
+        scores = checks.floats("objective", objective, (len(solution),))
+        places = checks.columns("measures", measures, len(solution), self.measure_dim)
+        return solution, scores, places, self._extras.pack(extras, scores)
 
     def _check_rows(self, what: str, count: int) -> None:
         checks.fits_memory(

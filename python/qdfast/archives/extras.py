@@ -25,17 +25,19 @@ class Extras:
         self.fields = {name: _parse(name, spec) for name, spec in (specs or {}).items()}
         row_bytes = sum(math.prod(shape) * dtype.itemsize for shape, dtype in self.fields.values())
         self.row_bytes = checks.integer("the size of extra_fields in bytes", row_bytes, 0, _MAX_ROW_BYTES)
-        self._row = np.dtype([(name, dtype, shape) for name, (shape, dtype) in self.fields.items()])
+        # By name, so that the order in which they are given cannot change what saved bytes mean.
+        self._row = np.dtype([(name, dtype, shape) for name, (shape, dtype) in sorted(self.fields.items())])
 
     @property
     def settings(self) -> State:
         return {name: [list(shape), dtype.str] for name, (shape, dtype) in self.fields.items()}
 
-    def pack(self, given: Mapping[str, ArrayLike], count: int) -> NDArray[np.uint8] | None:
+    def pack(self, given: Mapping[str, ArrayLike], objective: Array) -> NDArray[np.uint8] | None:
         if not (given or self.fields):
             return None
         if given.keys() != self.fields.keys():
             raise ValueError(f"the archive's extra_fields are {list(self.fields)}, but got {list(given)}")
+        count = objective.size
         arrays = {
             name: checks.shaped(name, checks.numeric(name, given[name]), (count, *shape))
             for name, (shape, _) in self.fields.items()
@@ -45,8 +47,8 @@ class Extras:
             with np.errstate(invalid="ignore", over="ignore"):
                 rows[name] = array
             stored = rows[name]
-            # A failed evaluation may hold NaN anywhere; it is never stored.
-            if stored.dtype.kind in "iu" and ((stored != array) & ~np.isnan(array)).any():
+            # A failed evaluation may hold anything, since it is never stored.
+            if stored.dtype.kind in "iu" and (stored != array)[np.isfinite(objective.ravel())].any():
                 raise ValueError(f"{name} has values that its type {stored.dtype} cannot hold")
         return rows.view(np.uint8)
 

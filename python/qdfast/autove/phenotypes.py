@@ -2,14 +2,15 @@
 
 from collections.abc import Callable
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from qdfast import _core, checks
+from qdfast import checks
 from qdfast.checks import Array, Floats
+from qdfast.image_form import ImageForm
 from qdfast.search import in_chunks, parameter_names
 
 Render = Callable[[Floats], ArrayLike]
@@ -19,38 +20,12 @@ _SOLUTION_NAMES = ("solution", "solutions", "genes", "latents")
 _IMAGE_NAMES = ("bitmap", "bitmaps", "image", "images")
 
 
-@dataclass(frozen=True)
-class ImageForm:
-    """What the starting images were like, which every later one must follow."""
-
-    height: int
-    width: int
-    grey: bool
-    solid: bool
-    """Whether nearly all were one part without holes."""
-
-    @classmethod
-    def of(cls, images: Array) -> "ImageForm":
-        grey = images.dtype.kind != "b"
-        solid = not grey and (keep_solid(images) == images).all(axis=(1, 2)).mean() >= 0.9
-        return cls(images.shape[1], images.shape[2], grey, bool(solid))
-
-    @property
-    def field(self) -> tuple[tuple[int, int], type]:
-        return (self.height, self.width), np.float32 if self.grey else np.bool_
-
-    def conform(self, images: Array) -> Array:
-        checks.shaped("the result of render", images, (None, self.height, self.width))
-        if images.dtype.kind != "b" and not self.grey:
-            raise ValueError("render gave grey levels after black-and-white images; it must keep to one sort")
-        return images.astype(self.field[1], copy=False)
-
-
-def keep_solid(bitmaps: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """The largest part of each bitmap, with its holes filled."""
-    solid = bitmaps.copy()
-    _core.keep_solid(solid.view(np.uint8), *solid.shape[1:])
-    return solid
+def conform(images: Array, form: ImageForm) -> Array:
+    """Later drawings must be like the starting ones."""
+    checks.shaped("the result of render", images, (None, form.height, form.width))
+    if images.dtype.kind != "b" and not form.grey:
+        raise ValueError("render gave grey levels after black-and-white images; it must keep to one sort")
+    return images.astype(form.field[1], copy=False)
 
 
 def draw(render: Render, solutions: Floats, executor: Executor | None) -> tuple[Array, NDArray[np.bool_]]:
@@ -92,4 +67,9 @@ def _apply(name: str, function: Callable[..., Any], arrays: list[Array], executo
     copies = [array.copy() for array in arrays]
     if executor is None:
         return checks.numeric(name, function(*copies))
-    return np.concatenate([checks.numeric(name, part) for part in in_chunks(executor, function, copies)])
+    return np.concatenate(in_chunks(executor, partial(_own_copy, name, function), copies))
+
+
+def _own_copy(name: str, function: Callable[..., Any], *arrays: Array) -> Array:
+    """The function may fill the same array again for its next part."""
+    return checks.numeric(name, function(*arrays)).copy()

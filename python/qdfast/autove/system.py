@@ -14,11 +14,12 @@ from numpy.typing import ArrayLike
 from qdfast import _core, checks
 from qdfast.archives import Archive, VoronoiArchive
 from qdfast.archives.voronoi import MAX_CAPACITY
-from qdfast.autove.phenotypes import ImageForm, Objective, Render, Scorer, draw, keep_solid
+from qdfast.autove.phenotypes import Objective, Render, Scorer, conform, draw
 from qdfast.checkpoints import Resumable, checkpointing, uninterrupted
 from qdfast.checks import Array, Floats
 from qdfast.emitters import GaussianEmitter
 from qdfast.emitters.base import MAX_BATCH
+from qdfast.image_form import ImageForm, keep_solid
 from qdfast.progress import progress_bar
 from qdfast.search import Search, sobol, wants_stop
 from qdfast.storage import PathLike, State
@@ -178,6 +179,11 @@ class AutoVE(Resumable):
                     save_if_due()
         if self.archive.empty:
             raise RuntimeError(f"no valid result: all {self.search.evaluations:,} evaluations failed")
+        history = self.search.history
+        failures, children = (history[name][-1] - history[name][0] for name in ("failures", "evaluations"))
+        if failures > 0.9 * children:
+            hint = "; a lower threshold or a better-trained VAE gives whole shapes" if self._is_latent else ""
+            warnings.warn(f"{failures:,} of {children:,} children failed{hint}", RuntimeWarning, stacklevel=2)
         return self
 
     def get_state(self) -> State:
@@ -193,7 +199,7 @@ class AutoVE(Resumable):
     @classmethod
     def from_state(cls, state: State) -> Self:
         run = cls.__new__(cls)
-        run._settings = state["settings"]
+        run._settings, run.vae = state["settings"], None
         run._adopt(state)
         return run
 
@@ -202,13 +208,15 @@ class AutoVE(Resumable):
         started = self._search.generation + 1 if self._search else 0
         # A given VAE's own training is no step of this run.
         idle = not started and self._settings["vae"] and self._settings["vae"]["weights"]
+        history = self._search._identity()["history"] if self._search else np.empty(0)
         steps = [started, self._retrainings, *([0, 0] if idle else training)]
-        return {"settings": self._settings, "key": self.seed, "steps": steps}
+        return {"settings": self._settings, "key": self.seed, "steps": steps, "history": history}
 
     def _adopt(self, state: State) -> None:
         self.seed, self._images = checks.seed(state["key"]), state["images"]
-        self.vae = state["vae"] and _vae_class().from_state(state["vae"])
-        self._decoder = _vae_class().from_state(state["decoder"]) if state["decoder"] else self.vae
+        here = {"device": self.vae.device} if self.vae else {}
+        self.vae = state["vae"] and _vae_class().from_state(state["vae"] | here)
+        self._decoder = _vae_class().from_state(state["decoder"] | here) if state["decoder"] else self.vae
         self._form = state["form"] and ImageForm(**state["form"])
         self._search = state["search"] and Search.from_state(state["search"])
         self._first_fits, self._retrainings = state["fits"]
@@ -255,11 +263,7 @@ class AutoVE(Resumable):
 
         if self._is_latent or settings["measures"] == "vae":
             vae = self._train(images, progress, save_if_due)
-        form = (
-            ImageForm(*vae.image_shape or (0, 0), grey=False, solid=False)
-            if drawn is None
-            else ImageForm.of(drawn)
-        )
+        form = vae._image_form if drawn is None else ImageForm.of(drawn)
         if self._is_latent:
             bounds = np.tile([-LATENT_BOUND, LATENT_BOUND], (vae.latent_dim, 1))
             start = settings["capacity"] if images is None else vae.encode(images).clip(*bounds.T)
@@ -320,7 +324,7 @@ class AutoVE(Resumable):
             return score(solutions, bitmaps), keep_solid(bitmaps) if solid else bitmaps
         assert render
         drawn, failed = draw(render, solutions, executor)
-        images, scores = self._form.conform(drawn), np.full(len(solutions), np.nan)
+        images, scores = conform(drawn, self._form), np.full(len(solutions), np.nan)
         if not failed.all():
             scores[~failed] = score(solutions[~failed], images[~failed])
         return scores, images

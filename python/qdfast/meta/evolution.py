@@ -1,6 +1,7 @@
 """The meta loop: CMA-ES over feature maps, with a short MAP-Elites run to judge each."""
 
 import math
+import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from typing import Any, Self
@@ -163,7 +164,7 @@ class MetaEvolution(Resumable):
             executor: As in `Search.run`, like the next three. The callback follows each meta-generation.
         """
         budget = checks.integer("evaluations", evaluations)
-        evaluator, judge = Evaluator(evaluate, executor), _Judge(meta_fitness)
+        evaluator, judge = Evaluator(evaluate, self.database.feature_dim, {}, executor), _Judge(meta_fitness)
         checks.function("callback", callback, optional=True)
         with (
             checkpointing(checkpoint, self) as save_if_due,
@@ -187,13 +188,19 @@ class MetaEvolution(Resumable):
                 self.meta_fitness = sum(judge(self.archive, self._key(2, draw))[0] for draw in draws) / len(
                     draws
                 )
+        if self._best is None:
+            cause = (
+                "meta_fitness never gave a finite score"
+                if self._history
+                else "the start took the whole budget"
+            )
+            warnings.warn(f"the feature map has not evolved: {cause}", RuntimeWarning, stacklevel=2)
         return self
 
     def get_state(self) -> State:
         return self._identity() | {
             "database": self.database.get_state(),
             "cma": self._cma.get_state(),
-            "history": np.reshape(self._history, (-1, len(HISTORY))),
             "best": self._best,
             "meta_fitness": self.meta_fitness,
         }
@@ -206,8 +213,9 @@ class MetaEvolution(Resumable):
         return run
 
     def _identity(self) -> State:
+        history = np.reshape(self._history, (-1, len(HISTORY)))
         steps = [self.evaluations, int(self.meta_fitness is not None)]
-        return {"settings": self._settings, "key": self.seed, "steps": steps}
+        return {"settings": self._settings, "key": self.seed, "steps": steps, "history": history}
 
     def _adopt(self, state: State) -> None:
         self.database = Database.from_state(state["database"])
@@ -227,7 +235,13 @@ class MetaEvolution(Resumable):
 
     def _start(self, evaluator: Evaluator) -> None:
         archive, key = self.build(self._middle), self._key(0, 0)
-        search = Search(archive, self._emitters, bounds=self._bounds, initial=self._initial, seed=key)
+        # Given solutions that all failed are not tried again.
+        initial = (
+            len(self._initial)
+            if self.evaluations and isinstance(self._initial, np.ndarray)
+            else self._initial
+        )
+        search = Search(archive, self._emitters, bounds=self._bounds, initial=initial, seed=key)
         offers = [_one_generation(search, evaluator, self._middle)]
         with uninterrupted():
             self._commit(offers, 0)

@@ -2,6 +2,7 @@
 
 import pkgutil
 import sys
+import warnings
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -20,6 +21,7 @@ from qdfast.runs.folder import (
     CHECKPOINT,
     SUMMARY,
     claimed,
+    finished,
     new_figure,
     write_arrays,
     write_figure,
@@ -39,9 +41,17 @@ def run(out: Path, options: AutoVEOptions, device: str) -> State:
     if options.images and options.search == "parameter":
         raise ValueError("--images has no genes to vary, so it needs --search latent")
     objective = _import_objective(options.objective) if options.objective else shapes.symmetry
-    images = read_images(options.images, size=options.resolution) if options.images else None
+    images = (
+        read_images(options.images, size=options.resolution, background=options.background)
+        if options.images
+        else None
+    )
     render = partial(shapes.rasterize, resolution=options.resolution)
     trains = options.measures == "vae" or options.search == "latent" or images is not None
+    if not trains and (options.vae or options.epochs or options.latent_dim or options.width):
+        warnings.warn(
+            "pixel niching trains no VAE, so the VAE's options do nothing", RuntimeWarning, stacklevel=2
+        )
     shared = "seed", "search", "measures", "capacity", "threshold", "epochs", "kl_loss", "retrain_every"
     system = AutoVE(
         bounds=shapes.BOUNDS if images is None else None,
@@ -61,6 +71,14 @@ def run(out: Path, options: AutoVEOptions, device: str) -> State:
     sizes = resolved.pop("vae") or {"latent_dim": None, "width": None, "weights": None}
     resolved |= {"latent_dim": sizes["latent_dim"], "width": sizes["width"], "vae": sizes["weights"]}
     with claimed(out, "autove", asdict(options) | resolved):
+        if summary := finished(out):
+            return summary
+        if images is not None:
+            figure = new_figure(8, 8)
+            plot.gallery(images, ax=figure.add_subplot(), count=400).set_title(
+                "The images, as they were read"
+            )
+            write_figure(out / "inputs.png", figure)
         system.run(
             objective,
             render=render,
@@ -90,7 +108,7 @@ def _vae(options: AutoVEOptions, device: str) -> "VAE":
     sizes = {name: size for name in ("latent_dim", "width") if (size := getattr(options, name)) is not None}
     if options.vae is None:
         return VAE(**sizes, seed=options.seed, device=device)
-    vae = load(options.vae)
+    vae = load(options.vae / "vae.npz" if options.vae.is_dir() else options.vae)
     if not (isinstance(vae, VAE) and vae.trained):
         raise ValueError(f"{options.vae} holds no trained VAE")
     if sizes or options.epochs:
@@ -110,7 +128,6 @@ def _write(out: Path, system: AutoVE) -> State:
     )
     summary: State = {
         "pure_diversity": pure_diversity(elites["bitmap"], metric="hamming"),
-        "pure_diversity_l01": pure_diversity(elites["bitmap"]),
         "summed_objective": stats.qd_score,
         "mean_objective": stats.obj_mean,
         "elites": stats.num_elites,

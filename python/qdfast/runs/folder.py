@@ -1,6 +1,7 @@
 """A folder that belongs to one run or study."""
 
 import json
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +12,7 @@ from filelock import FileLock, Timeout
 from matplotlib.figure import Figure
 
 from qdfast.checks import Array
+from qdfast.image_files import RUN_MARK
 from qdfast.storage import FORMAT_VERSION, State, difference, replacing
 
 SETTINGS = "settings.json"
@@ -26,7 +28,7 @@ def claimed(folder: Path, command: str, settings: State, *, may_grow: str | None
     wanted = {"command": command, **settings}
     _refuse_others(folder, wanted, may_grow)
     folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / ".lock", blocking=False)
+    lock = FileLock(folder / RUN_MARK, blocking=False)
     try:
         lock.acquire()
     except Timeout:
@@ -37,6 +39,16 @@ def claimed(folder: Path, command: str, settings: State, *, may_grow: str | None
         yield
     finally:
         lock.release()
+
+
+def finished(folder: Path) -> State:
+    """The summary of a finished run, which is never made again. It is empty for any other."""
+    if not (folder / SUMMARY).exists():
+        return {}
+    warnings.warn(
+        f"the run in {folder} is already finished; nothing was evaluated", RuntimeWarning, stacklevel=2
+    )
+    return read_json(folder / SUMMARY)
 
 
 def read_settings(folder: Path) -> State:

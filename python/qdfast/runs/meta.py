@@ -8,11 +8,13 @@ from matplotlib.figure import Figure
 
 from qdfast import arm, checks, papers, plot
 from qdfast.checks import Floats
+from qdfast.meta import MetaEvolution
 from qdfast.options import MetaOptions
 from qdfast.runs.folder import (
     CHECKPOINT,
     SUMMARY,
     claimed,
+    finished,
     new_figure,
     write_arrays,
     write_figure,
@@ -27,6 +29,8 @@ def run(out: Path, options: MetaOptions) -> State:
     """Run or resume, write the results into `out`, and return the summary."""
     seed, budget = checks.seed(options.seed), checks.integer("evaluations", options.evaluations)
     with claimed(out, "meta", asdict(options)):
+        if summary := finished(out):
+            return summary
         system = papers.evolve_arm(
             feature_map=options.feature_map,
             evaluations=budget,
@@ -34,38 +38,32 @@ def run(out: Path, options: MetaOptions) -> State:
             checkpoint=out / CHECKPOINT,
             progress=True,
         )
+        poses, costs = system.archive.data("solution"), {"evaluations": system.evaluations}
         if options.repertoire == "cover":
-            poses = papers.cover_poses(system.database, seed)
-            meta_fitness: float | None = papers.mean_meta_fitness(poses, seed)
-        else:
-            poses, meta_fitness = system.archive.data("solution"), system.meta_fitness
-        objective, features, _, _ = arm.evaluate(poses)
+            poses, costs["further_evaluations_for_cover"] = papers.cover_poses(system.database, seed)
         best_map = system.build(system.best_feature_map).data("solution")
-        summary = {
-            "meta_fitness": meta_fitness,
-            "coverage": arm.coverage(poses).mean(),
-            "coverage_undamaged": arm.coverage(poses, [arm.Damage(0)])[0],
-            "elites": len(poses),
-            "mean_objective": objective.mean(),
-            "best_map_meta_fitness": papers.mean_meta_fitness(best_map, seed),
-            "meta_generations": system.generation,
-            "evaluations": system.evaluations,
-            "database_size": len(system.database),
-        }
-        write_arrays(
-            out / "elites.npz",
-            {"solution": poses, "objective": objective, "measures": system.feature_map(features)},
-        )
-        write_arrays(out / "history.npz", system.history)
-        system.feature_map.save(out / "feature_map.npz")
-        figure = new_figure(7, 4)
-        plot.history(system, ax=figure.add_subplot()).set(
-            title=f"The mean of each meta-generation's {options.feature_map} maps", ylabel="meta-fitness (m)"
-        )
-        write_figure(out / "meta_fitness.png", figure)
-        write_figure(out / "reach.png", _reach_figure(poses))
+        summary = papers.score_poses(poses, seed) | costs
+        del summary["coverage_by_offset"]
+        summary["best_map_meta_fitness"] = papers.score_poses(best_map, seed)["meta_fitness"]
+        summary |= {"meta_generations": system.generation, "database_size": len(system.database)}
+        _write(out, system, poses)
         write_json(out / SUMMARY, summary)
         return summary
+
+
+def _write(out: Path, system: MetaEvolution, poses: Floats) -> None:
+    objective, features, _, _ = arm.evaluate(poses)
+    feature_map = system.feature_map
+    write_arrays(
+        out / "elites.npz", {"solution": poses, "objective": objective, "measures": feature_map(features)}
+    )
+    write_arrays(out / "history.npz", system.history)
+    feature_map.save(out / "feature_map.npz")
+    figure = new_figure(7, 4)
+    ax = plot.history(system, ax=figure.add_subplot())
+    ax.set(title=f"The mean of each meta-generation's {feature_map.form} maps", ylabel="meta-fitness (m)")
+    write_figure(out / "meta_fitness.png", figure)
+    write_figure(out / "reach.png", _reach_figure(poses))
 
 
 def _reach_figure(poses: Floats) -> Figure:

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
+from contextlib import nullcontext
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -21,6 +22,7 @@ from qdfast.search.team import Team, revive
 from qdfast.storage import PathLike, State
 
 _RECORD = 5
+_ORIGIN = "the number and the summed objective of the starting elites"
 # Random streams of a generation, past those of the emitters.
 _START, _SEEDS = 2**32, 2**32 + 1
 
@@ -112,12 +114,13 @@ class Search(Resumable):
         pending = self._waiting()
         if pending is None:
             generation = self.generation
-            batch = (
-                (self._start(generation), [])
-                if self._is_starting(generation)
-                else self._team.ask(self._native)
-            )
-            pending = self._pending = _Pending(generation, *batch)
+            self._note_origin(generation)
+            if self._is_starting(generation):
+                pending = self._pending = _Pending(generation, self._start(generation), [])
+            else:
+                # Asking may change a user's emitter, so it must not be done twice.
+                with uninterrupted() if self._team.has_users else nullcontext():
+                    pending = self._pending = _Pending(generation, *self._team.ask(self._native))
         return pending.solutions.copy()
 
     def tell(self, objective: ArrayLike, measures: ArrayLike, **extra_fields: ArrayLike) -> dict[str, Array]:
@@ -157,7 +160,8 @@ class Search(Resumable):
             executor: Any `concurrent.futures.Executor`, to evaluate parts of a batch side by side.
             chunk_size: Solutions in each part. The default makes at most 64 parts.
             checkpoint: A file to save to, every few seconds and at the end. If it already holds a later
-                state of this search, the search goes on from there; any other file is refused.
+                state of this search, the search goes on from there. A file from other settings is refused,
+                but `evaluate` is not compared.
             progress: Show a progress bar.
             callback: Called with the search after each generation. Returning True stops the run.
         """
@@ -169,13 +173,15 @@ class Search(Resumable):
             else checks.integer("generations", generations, 0)
         )
         checks.function("callback", callback, optional=True)
-        evaluator = Evaluator(evaluate, executor, chunk_size)
+        evaluator = Evaluator(
+            evaluate, self.archive.measure_dim, self.archive._extras.fields, executor, chunk_size
+        )
         native = None if executor or self._team.in_python else NativeProblem.of(evaluate, self.archive)
         with checkpointing(checkpoint, self) as save_if_due:
             last = count if generations is None else self.generation + count
             with progress_bar("Searching", last, progress) as update:
                 while (done := self.generation) < last:
-                    if native is None or self._waiting() or self._is_starting(done):
+                    if native is None or done == 0 or self._waiting() or self._is_starting(done):
                         objective, measures, extras = evaluator(self.ask(), self._seeds_key)
                         self.tell(objective, measures, **extras)
                     else:
@@ -195,7 +201,6 @@ class Search(Resumable):
         pending = self._waiting()
         return self._identity() | {
             "archive": {name: part for name, part in self.archive.get_state().items() if name != "settings"},
-            "history": self._native.history(0),
             "emitters": self._team.get_state(),
             "pending": pending and {"solutions": pending.solutions, "spans": pending.spans},
         }
@@ -203,12 +208,15 @@ class Search(Resumable):
     @classmethod
     def from_state(cls, state: State, emitters: Sequence[BuiltIn | Emitter] = ()) -> Self:
         settings = dict(state["settings"])
+        origin = settings.pop(_ORIGIN)
         archive = KINDS[settings.pop("archive_kind")](**settings.pop("archive"))
         search = cls(archive, revive(settings.pop("emitters"), emitters), **settings)
         search._adopt(state)
+        search._origin = origin
         return search
 
     def _identity(self) -> State:
+        self._note_origin(self.generation)
         settings = {
             "archive_kind": self.archive.kind,
             "archive": self.archive._settings(),
@@ -217,8 +225,14 @@ class Search(Resumable):
             "x0": self._x0,
             "initial": self._initial,
             "seed": self._given_seed,
+            _ORIGIN: self._origin,
         }
-        return {"settings": settings, "key": self.seed, "steps": [self.generation]}
+        return {
+            "settings": settings,
+            "key": self.seed,
+            "steps": [self.generation],
+            "history": self._native.history(0),
+        }
 
     def _adopt(self, state: State) -> None:
         self.archive._restore(state["archive"])
@@ -240,11 +254,18 @@ class Search(Resumable):
         pending = self._pending
         return pending if pending and pending.generation == self._native.generation() else None
 
+    def _note_origin(self, generation: int) -> None:
+        """Elites that the user added beforehand are part of which run this is."""
+        if generation == 0:
+            self._origin = list(self.archive._native.totals()[:2])
+
     def _seeds_key(self) -> int:
         return self._native.key(_SEEDS)
 
     def _is_starting(self, generation: int) -> bool:
-        return (generation == 0 and self._initial is not None) or (self._x0 is None and self.archive.empty)
+        if self._x0 is None and self.archive.empty:
+            return self._is_boxed or self._initial is not None or not self._team.starts_alone
+        return generation == 0 and self._initial is not None
 
     def _start(self, generation: int) -> Floats:
         initial = self._initial

@@ -32,6 +32,10 @@ class Team:
             index: member for index, member in enumerate(members) if isinstance(member, Emitter)
         }
 
+        users = [each for each in given if isinstance(each, Emitter)]
+        self.has_users = bool(users)
+        self.starts_alone = len(users) == len(given) and not any(each.needs_elites for each in users)
+
     @property
     def settings(self) -> list[State]:
         return [
@@ -68,7 +72,8 @@ class Team:
         return batches[0] if len(batches) == 1 else np.concatenate(batches), spans
 
     def tell(self, spans: list[list[int]], batch: Batch, added: dict[str, Array]) -> None:
-        for index, start, stop in spans:
+        # Built-in emitters first, so that they miss nothing if a user's raises.
+        for index, start, stop in sorted(spans, key=lambda span: isinstance(self.given[span[0]], Emitter)):
             rows = slice(start, stop)
             outcome = {name: column[rows] for name, column in added.items()}
             self.in_python[index].tell(batch[0][rows], batch[1][rows], batch[2][rows], outcome)

@@ -6,7 +6,6 @@ from typing import get_args
 import numpy as np
 
 from qdfast import arm, papers
-from qdfast.checks import Floats
 from qdfast.meta import Database, FeatureMap, MapKind
 from qdfast.meta.database import PAPER_CAPACITY
 from qdfast.storage import State
@@ -37,15 +36,15 @@ def runs(preset: str, repeats: int, seed: int) -> list[Run]:
 
 def make(condition: str, budget: int, seed: int) -> State:
     if condition == "random":
-        return _score(papers.random_poses(seed), seed)
+        return papers.score_poses(papers.random_poses(seed), seed)
     if condition in arm.SPACES:
-        return _score(papers.map_arm(condition, budget, seed).archive.data("solution"), seed)
+        return papers.score_poses(papers.map_arm(condition, budget, seed).archive.data("solution"), seed)
     system = papers.evolve_arm(feature_map=condition, evaluations=budget, seed=seed)
     history, marks = system.history, np.linspace(0, budget, CURVE_POINTS + 1)
-    result = _score(system.archive.data("solution"), seed)
+    result = papers.score_poses(system.archive.data("solution"), seed)
     result["curve"] = np.interp(marks, history["evaluations"], history["meta_fitness"])
     if condition == "nonlinear":
-        result["cover"] = _score(papers.cover_poses(system.database, seed), seed)
+        result["cover"] = papers.score_poses(papers.cover_poses(system.database, seed)[0], seed)
     return result
 
 
@@ -67,15 +66,3 @@ def probe(preset: str) -> float:
     started = time.perf_counter()
     database.build(maps, (8,) * 4)
     return (time.perf_counter() - started) / (len(maps) * len(database))
-
-
-def _score(poses: Floats, seed: int) -> State:
-    coverage = arm.coverage(poses)
-    return {
-        "meta_fitness": papers.mean_meta_fitness(poses, seed),
-        "elites": len(poses),
-        "mean_objective": arm.evaluate(poses).objective.mean(),
-        "coverage": coverage.mean(),
-        "coverage_undamaged": arm.coverage(poses, [arm.Damage(0)])[0],
-        "coverage_by_offset": coverage.reshape(-1, len(arm.BOUNDS)).mean(axis=1),
-    }

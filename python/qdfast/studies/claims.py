@@ -41,9 +41,12 @@ class _Interval(NamedTuple):
         return "does not hold" if self.high <= low or self.low >= high else "too few runs to tell"
 
 
-def exceeds(claim: str, paper: str, larger: Floats, smaller: Floats) -> Claim:
-    interval = _interval(larger, smaller)
-    test = "needs two runs of each" if math.isnan(interval.p) else f"Welch's t-test, p = {interval.p:.2g}"
+def exceeds(claim: str, paper: str, larger: Floats, smaller: Floats, *, paired: bool = False) -> Claim:
+    """`paired` is for two numbers from each run."""
+    interval, name = (
+        (_interval(larger - smaller), "Paired") if paired else (_interval(larger, smaller), "Welch's")
+    )
+    test = "needs two runs of each" if math.isnan(interval.p) else f"{name} t-test, p = {interval.p:.2g}"
     return Claim(
         claim, paper, f"{spread(larger)} against {spread(smaller)}", test, interval.within(0, math.inf)
     )

@@ -57,7 +57,11 @@ def judge(results: list[State]) -> list[claims.Claim]:
             objective("random"),
         ),
         claims.exceeds(
-            "The cover repertoire covers more than nonlinear", ours, percent("cover"), percent("nonlinear")
+            "The cover repertoire covers more than nonlinear",
+            ours,
+            percent("cover"),
+            percent("nonlinear"),
+            paired=True,
         ),
     ]
 
@@ -98,7 +102,8 @@ STUDY = Study(
     source=arm_runs.SOURCE,
     notes=[
         "Coverage is in percent. Severe damage is an offset of 0.7 or more; mild, of 0.3 or less.",
-        "The cover repertoire grows from each nonlinear run's database, and sees none of the test's damages.",
+        "The cover repertoire grows from each nonlinear run's database, and sees none of the test's damages. "
+        "Choosing it takes about 19 million evaluations beyond the budget.",
     ],
     repeats=arm_runs.REPEATS,
     runs=arm_runs.runs,

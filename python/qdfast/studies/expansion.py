@@ -1,6 +1,7 @@
 """Does a search of the parameters find more diverse shapes than one of the latent space?"""
 
 import itertools
+from functools import partial
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -90,24 +91,26 @@ def judge(results: list[State]) -> list[claims.Claim]:
     def diversity(stages: str, other: str) -> tuple[Floats, Floats]:
         return values("PS diversity", stages), values(f"{other} diversity", stages)
 
+    def continued(search: str) -> tuple[Floats, Floats]:
+        return values(f"{search} diversity", "C"), values(f"{search} diversity", "R")
+
+    paired, weaker = (
+        partial(claims.exceeds, paired=True),
+        "LS's lead in objective is larger below latent size 32",
+    )
     return [
-        claims.exceeds(
-            "PS is more diverse than LS from a random start (R)", "p < 0.01", *diversity("R", "LS")
+        paired("PS is more diverse than LS from a random start (R)", "p < 0.01", *diversity("R", "LS")),
+        paired("PS is still more diverse when both continue (C)", "p < 0.01", *diversity("C", "LS")),
+        paired("The gap is larger in R than in C", "it shrinks", gap("R"), gap("C")),
+        *(
+            paired(f"{name} is more diverse in C than in R", "not claimed", *continued(name))
+            for name in ("PS", "LS")
         ),
-        claims.exceeds("PS is still more diverse when both continue (C)", "p < 0.01", *diversity("C", "LS")),
-        claims.exceeds("The gap is larger in R than in C", "it shrinks", gap("R"), gap("C")),
-        claims.exceeds(
+        paired(
             "LS has the higher summed objective", "higher", values("LS objective"), values("PS objective")
         ),
-        claims.exceeds(
-            "LS's lead in objective is larger below latent size 32",
-            "weaker at 32",
-            edge((8, 16)),
-            edge((32,)),
-        ),
-        claims.exceeds(
-            "PS is more diverse than LS at a threshold of 0.5", "not in the paper", *diversity("RC", "LS 0.5")
-        ),
+        claims.exceeds(weaker, "weaker at 32", edge((8, 16)), edge((32,))),
+        paired("PS is more diverse than LS at a threshold of 0.5", "not claimed", *diversity("RC", "LS 0.5")),
     ]
 
 
@@ -159,7 +162,10 @@ def _scores(results: list[State]) -> Figure:
                 capsize=4,
                 label=None if group else name,
             )
-            if name != "PS" and claims.exceeds("", "", sample, rival).verdict != "too few runs to tell":
+            if (
+                name != "PS"
+                and claims.exceeds("", "", sample, rival, paired=True).verdict != "too few runs to tell"
+            ):
                 ax.annotate("*", (place, sample.mean()), xytext=(6, 0), textcoords="offset points", size=14)
         ax.set(
             ylabel=label, title=f"latent size {latent_dim}" if key == "diversity" else "", xlim=(-0.5, 1.5)

@@ -19,10 +19,15 @@ def judge(results: list[State]) -> list[claims.Claim]:
         return column(results, "meta_fitness", condition=condition)
 
     def share(condition: str, evaluations: float) -> Floats:
-        """How much of its last tenth's meta-fitness each run had by then."""
-        curves = column(results, "curve", condition=condition)
-        reached: Floats = curves[:, round(CURVE_POINTS * evaluations / budget)]
-        return np.asarray(reached / curves[:, -CURVE_POINTS // 10 :].mean(axis=1))
+        """How much of its whole gain each run had made by then. Neighbouring points smooth the noise."""
+        curves, point = (
+            column(results, "curve", condition=condition),
+            round(CURVE_POINTS * evaluations / budget),
+        )
+        start, final = curves[:, 0], curves[:, -CURVE_POINTS // 10 :].mean(axis=1)
+        return np.asarray(
+            (curves[:, point - 1 : point + 2].mean(axis=1) - start) / np.maximum(final - start, 1)
+        )
 
     nonlinear, elites = final("nonlinear"), column(results, "elites", condition="nonlinear")
     climb = "Nonlinear maps make most of their gain between 10 and 20 million evaluations"

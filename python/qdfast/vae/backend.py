@@ -34,6 +34,10 @@ class Backend:
     def choose(cls, device: str, precision: str) -> Self:
         checks.choice("precision", precision, ("auto", "float32"))
         present = devices()
+        if isinstance(device, str) and device.startswith(("cuda", "mps")) and device not in present:
+            raise ValueError(
+                f"device {device!r} was not found on this machine, which has {', '.join(present)}"
+            )
         checks.choice("device", device, ["auto", *present])
         chosen = torch.device(present[0] if device == "auto" else device)
         halved = precision == "auto" and chosen.type == "cpu" and has_bfloat16()

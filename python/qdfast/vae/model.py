@@ -12,6 +12,7 @@ from torch import Tensor
 
 from qdfast import checks
 from qdfast.checks import Array, Floats
+from qdfast.image_form import ImageForm
 from qdfast.progress import progress_bar
 from qdfast.storage import State, Stored
 from qdfast.vae.architecture import MAX_LATENT_DIM, MAX_WIDTH, Architecture, Singles
@@ -39,6 +40,7 @@ class _Fitted:
     history: Floats
     ranges: Floats
     """The lowest and the highest latent means of the training set."""
+    form: ImageForm
 
 
 class VAE(Stored):
@@ -113,6 +115,12 @@ class VAE(Stored):
         return has_converged(self._history)
 
     @property
+    def _image_form(self) -> ImageForm:
+        """That of the latest training set."""
+        assert self._fitted
+        return self._fitted.form
+
+    @property
     def _history(self) -> Floats:
         latest = self._unfinished or self._fitted
         return latest.history if latest else np.empty((0, len(HISTORY)))
@@ -174,7 +182,11 @@ class VAE(Stored):
         network = self._backend.network(architecture, self._backend.tensor(snapshot.best_weights))
         means = self._means(network, pixels)
         fitted = _Fitted(
-            fits + 1, snapshot.best_weights, snapshot.history, np.stack([means.min(0), means.max(0)])
+            fits + 1,
+            snapshot.best_weights,
+            snapshot.history,
+            np.stack([means.min(0), means.max(0)]),
+            ImageForm.of(pixels),
         )
         self._fitted, self._network, self._unfinished = fitted, network, None
         return self
@@ -230,6 +242,7 @@ class VAE(Stored):
                 read_singles(fitted, "weights", (architecture.size,)),
                 read_history(fitted),
                 checks.finite("ranges", fitted["ranges"], (2, vae.latent_dim)).copy(),
+                ImageForm(**fitted["form"]),
             )
             vae._network = vae._backend.network(architecture, vae._backend.tensor(vae._fitted.weights))
         if state["unfinished"] is not None:
