@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import matplotlib
@@ -8,6 +9,7 @@ from hypothesis import settings
 import qdfast as qd
 from qdfast import _core
 
+os.environ.setdefault("GOMP_SPINCOUNT", "10000")  # as the command line does, for busy machines
 matplotlib.use("Agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")

@@ -4,6 +4,7 @@ import os
 import re
 import runpy
 import shlex
+import sys
 from pathlib import Path
 
 import pytest
@@ -56,3 +57,9 @@ def test_the_api_reference_is_current_and_complete():
 
 def test_the_readme_shows_the_first_example():
     assert blocks(ROOT / "README.md", "python")[0] == (ROOT / "examples/first.py").read_text()
+
+
+def test_the_throwing_example_names_a_winner(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["", "--evaluations", "50000", "--seeds", "1"])
+    runpy.run_path(os.fspath(ROOT / "examples/throws_in_the_wind.py"), run_name="__main__")
+    assert "Winner: " in capsys.readouterr().out

@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs, so that `--help` is quick."""
 
+import os
 import sys
 import traceback
 import warnings
@@ -35,6 +36,8 @@ def autove(
     from qdfast.runs.autove import run
 
     keep_freed_memory()
+    # Torch's threads otherwise spin so long that training crawls whenever another process shares the cores.
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
     _tell(run(out, options, device), out)
 
 

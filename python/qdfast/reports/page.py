@@ -57,5 +57,5 @@ def _inert(value: object) -> object:
 
 def _shown(value: object) -> object:
     if isinstance(value, float):
-        return f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.4g}"
+        return f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:z.4g}"
     return "" if value is None else value

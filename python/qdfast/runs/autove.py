@@ -13,6 +13,7 @@ import numpy as np
 from qdfast import checks, plot, shapes
 from qdfast.autove import AutoVE
 from qdfast.autove.phenotypes import Objective, Scorer
+from qdfast.checks import Array
 from qdfast.diversity import MAX_ITEMS, pure_diversity
 from qdfast.image_files import read_images, write_images
 from qdfast.loading import load
@@ -35,60 +36,56 @@ if TYPE_CHECKING:
 
 def run(out: Path, options: AutoVEOptions, device: str) -> State:
     """Run or resume, write the results into `out`, and return the summary."""
-    checks.integer("generations", options.generations, 0)
-    checks.integer("capacity", options.capacity, 1, MAX_ITEMS)
-    checks.integer("resolution", options.resolution, 8, 1024)
-    if options.images and options.search == "parameter":
-        raise ValueError("--images has no genes to vary, so it needs --search latent")
+    generations = checks.integer("generations", options.generations, 0)
+    side = checks.integer("resolution", options.resolution, 8, 1024)
+    images = read_images(options.images, size=side, background=options.background) if options.images else None
+    system, render = _system(options, images, device), partial(shapes.rasterize, resolution=side)
     objective = _import_objective(options.objective) if options.objective else shapes.symmetry
-    images = (
-        read_images(options.images, size=options.resolution, background=options.background)
-        if options.images
-        else None
-    )
-    render = partial(shapes.rasterize, resolution=options.resolution)
+
+    # A mistake in the objective should not cost a whole training.
+    trial = np.transpose(shapes.BOUNDS)
+    drawn = render(trial) if images is None else images[:2]
+    if system.vae and system._is_latent:
+        trial = np.zeros((len(drawn), system.vae.latent_dim))
+    Scorer(objective, None)(trial, drawn)
+
+    with claimed(out, "autove", asdict(options) | _resolved(system)):
+        if summary := finished(out):
+            return summary
+        if images is not None:
+            figure = new_figure(8, 8)
+            ax = plot.gallery(images, ax=figure.add_subplot(), count=400)
+            ax.set_title("The images, as they were read")
+            write_figure(out / "inputs.png", figure)
+        system.run(
+            objective, render=render, generations=generations, checkpoint=out / CHECKPOINT, progress=True
+        )
+        if images is not None:
+            write_images(system.bitmaps, out / "shapes")
+        return _write(out, system)
+
+
+def _system(options: AutoVEOptions, images: Array | None, device: str) -> AutoVE:
+    checks.integer("capacity", options.capacity, 1, MAX_ITEMS)
+    if images is not None and options.search == "parameter":
+        raise ValueError("--images has no genes to vary, so it needs --search latent")
     trains = options.measures == "vae" or options.search == "latent" or images is not None
     if not trains and (options.vae or options.epochs or options.latent_dim or options.width):
-        warnings.warn(
-            "pixel niching trains no VAE, so the VAE's options do nothing", RuntimeWarning, stacklevel=2
-        )
+        warnings.warn("pixel niching needs no VAE, so its options do nothing", RuntimeWarning, stacklevel=2)
     shared = "seed", "search", "measures", "capacity", "threshold", "epochs", "kl_loss", "retrain_every"
-    system = AutoVE(
+    return AutoVE(
         bounds=shapes.BOUNDS if images is None else None,
         images=images,
         vae=_vae(options, device) if trains else None,
         **{name: getattr(options, name) for name in shared},
     )
-    if options.objective and system._settings["search"] == "parameter":
-        corners = np.transpose(shapes.BOUNDS)
-        Scorer(objective, None)(corners, render(corners))  # a mistake should not cost a whole training
-    elif options.objective and system.vae:
-        trial = render(np.transpose(shapes.BOUNDS)) if images is None else images[:2]
-        Scorer(objective, None)(np.zeros((len(trial), system.vae.latent_dim)), trial)
 
-    # Files count by what is in them, not by where they are.
-    resolved = {name: system._settings[name] for name in ("search", "images", "vae")}
-    sizes = resolved.pop("vae") or {"latent_dim": None, "width": None, "weights": None}
-    resolved |= {"latent_dim": sizes["latent_dim"], "width": sizes["width"], "vae": sizes["weights"]}
-    with claimed(out, "autove", asdict(options) | resolved):
-        if summary := finished(out):
-            return summary
-        if images is not None:
-            figure = new_figure(8, 8)
-            plot.gallery(images, ax=figure.add_subplot(), count=400).set_title(
-                "The images, as they were read"
-            )
-            write_figure(out / "inputs.png", figure)
-        system.run(
-            objective,
-            render=render,
-            generations=options.generations,
-            checkpoint=out / CHECKPOINT,
-            progress=True,
-        )
-        if images is not None:
-            write_images(system.bitmaps, out / "shapes")
-        return _write(out, system)
+
+def _resolved(system: AutoVE) -> State:
+    """Defaults as the values that they stand for, and files by what is in them, not by where they are."""
+    settings, vae = system._settings, system._settings["vae"] or {}
+    sizes = {"latent_dim": vae.get("latent_dim"), "width": vae.get("width"), "vae": vae.get("weights")}
+    return {"search": settings["search"], "images": settings["images"]} | sizes
 
 
 def _import_objective(name: str) -> Objective:
@@ -121,11 +118,8 @@ def _vae(options: AutoVEOptions, device: str) -> "VAE":
 
 
 def _write(out: Path, system: AutoVE) -> State:
-    elites, stats, vae = (
-        system.archive.data(["solution", "objective", "measures", "bitmap"]),
-        system.archive.stats,
-        system.vae,
-    )
+    elites = system.archive.data(["solution", "objective", "measures", "bitmap"])
+    stats, vae = system.archive.stats, system.vae
     summary: State = {
         "pure_diversity": pure_diversity(elites["bitmap"], metric="hamming"),
         "summed_objective": stats.qd_score,

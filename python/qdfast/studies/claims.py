@@ -47,9 +47,7 @@ def exceeds(claim: str, paper: str, larger: Floats, smaller: Floats, *, paired: 
         (_interval(larger - smaller), "Paired") if paired else (_interval(larger, smaller), "Welch's")
     )
     test = "needs two runs of each" if math.isnan(interval.p) else f"{name} t-test, p = {interval.p:.2g}"
-    return Claim(
-        claim, paper, f"{spread(larger)} against {spread(smaller)}", test, interval.within(0, math.inf)
-    )
+    return Claim(claim, paper, spread(larger, smaller), test, interval.within(0, math.inf))
 
 
 def between(claim: str, paper: str, values: Floats, low: float, high: float) -> Claim:
@@ -72,7 +70,7 @@ def ratio(
         _Interval(math.exp(min(low, 700)), math.exp(min(high, 700)), p),
         (figure / factor, figure * factor),
     )
-    ours = f"{spread(above)} against {spread(below)}"
+    ours = spread(above, below)
     return Claim(claim, paper, ours, _describe("ratio", *interval[:2], *band), interval.within(*band))
 
 
@@ -80,9 +78,12 @@ def untested(claim: str, paper: str, ours: str) -> Claim:
     return Claim(claim, paper, ours, "needs the paper preset", "too few runs to tell")
 
 
-def spread(values: Floats) -> str:
-    deviation = f" ± {short(values.std(ddof=1))}" if len(values) > 1 else ""
-    return f"{short(values.mean())}{deviation} (n = {len(values)})"
+def spread(*samples: Floats) -> str:
+    means = (
+        short(each.mean()) + (f" ± {short(each.std(ddof=1))}" if len(each) > 1 else "") for each in samples
+    )
+    sizes = dict.fromkeys(str(len(each)) for each in samples)
+    return f"{' against '.join(means)}; n={' and '.join(sizes)}"
 
 
 def short(value: float) -> str:

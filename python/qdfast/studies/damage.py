@@ -88,7 +88,7 @@ def draw(results: list[State]) -> list[Picture]:
         )
         ax.set_xlabel(label)
     return [
-        Picture("coverage", "Figure 2 of the paper: coverage against the damage, mean ± SD.", curves),
+        Picture("coverage", "After Figure 2: coverage against the damage, mean ± SD.", curves),
         Picture(
             "coverage_and_objective",
             "What each repertoire covers, and at what objective. Each dot is a run.",

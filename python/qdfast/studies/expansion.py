@@ -125,17 +125,17 @@ def draw(results: list[State]) -> list[Picture]:
     return [
         Picture(
             "galleries",
-            "Figure 1 of the paper: shapes from parameter search (PS) and latent search (LS).",
+            "After Figure 1: shapes from parameter search (PS) and latent search (LS).",
             galleries,
         ),
         Picture(
             "diversity",
-            "Figure 12 of the paper: diversity and objective, mean ± SD. A star marks p < 0.01 against PS.",
+            "After Figure 12: diversity and objective, mean ± SD. A star marks p < 0.01 against PS.",
             _scores(results),
         ),
         Picture(
             "surface",
-            "Figure 13 of the paper: both archives by t-SNE, with the reconstruction error as height.",
+            "After Figure 13: both archives by t-SNE, with the reconstruction error as height.",
             _surface(shown),
         ),
     ]

@@ -88,7 +88,7 @@ def draw(results: list[State]) -> list[Picture]:
     samples = {name: column(arm_runs.with_cover(results), "meta_fitness", condition=name) for name in COLOURS}
     charts.bars(finals.add_subplot(xlabel="final meta-fitness (m)"), samples, list(COLOURS.values()))
     return [
-        Picture("meta_fitness", "Figure 1 of the paper: meta-fitness over the run, mean ± SD.", curves),
+        Picture("meta_fitness", "After Figure 1: meta-fitness over the run, mean ± SD.", curves),
         Picture(
             "final_meta_fitness", "Every repertoire on the same meta-fitness. Each dot is a run.", finals
         ),
@@ -98,7 +98,7 @@ def draw(results: list[State]) -> list[Picture]:
 STUDY = Study(
     title="Feature maps",
     source=arm_runs.SOURCE,
-    notes=["Random poses have a much worse objective than any map's elites; the table of runs gives it."],
+    notes=["The meta-fitness ignores the objective, and so do random poses. The table of runs gives both."],
     repeats=arm_runs.REPEATS,
     runs=arm_runs.runs,
     probe=arm_runs.probe,

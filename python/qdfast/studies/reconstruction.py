@@ -134,11 +134,11 @@ def draw(results: list[State]) -> list[Picture]:
     return [
         Picture(
             "latent_spaces",
-            "Figure 9 of the paper: latent spaces of size 8 by t-SNE; outlines are the true shapes.",
+            "After Figure 9: latent spaces of size 8 by t-SNE; outlines are the true shapes.",
             _spaces(results),
         ),
-        Picture("losses", "Figure 10 of the paper: validation losses, mean ± SD.", losses),
-        Picture("errors", "Figure 11 of the paper: errors and latent distances. Each dot is a run.", errors),
+        Picture("losses", "After Figure 10: validation losses, mean ± SD.", losses),
+        Picture("errors", "After Figure 11: errors and latent distances. Each dot is a run.", errors),
     ]
 
 
