@@ -367,3 +367,12 @@ def test_the_gpu_path_keeps_every_tensor_on_its_device():
     images, noise = backend.tensor(np.zeros((3, 20, 24), bool)), backend.tensor(np.zeros((3, 4), np.float32))
     summed_losses(backend.network(architecture, weights), images, noise).sum().backward()
     assert weights.grad.device.type == "meta"
+
+
+def test_a_dead_encoder_is_drawn_again(monkeypatch, rng):
+    draw = Trainer.initial_weights
+    monkeypatch.setattr(
+        Trainer, "initial_weights", lambda self, *attempt: draw(self, *attempt) * len(attempt)
+    )
+    images = rng.random((20, 20, 20)) < 0.5
+    assert len(np.unique(VAE(latent_dim=2).fit(images, epochs=12).encode(images), axis=0)) > 1

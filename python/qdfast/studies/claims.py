@@ -66,10 +66,8 @@ def ratio(
 ) -> Claim:
     """The ratio of geometric means is within `factor` of `figure`."""
     low, high, p = _interval(*(np.log(np.maximum(values, 1e-300)) for values in (above, below)))
-    interval, band = (
-        _Interval(math.exp(min(low, 700)), math.exp(min(high, 700)), p),
-        (figure / factor, figure * factor),
-    )
+    interval = _Interval(math.exp(min(low, 700)), math.exp(min(high, 700)), p)
+    band = figure / factor, figure * factor
     ours = spread(above, below)
     return Claim(claim, paper, ours, _describe("ratio", *interval[:2], *band), interval.within(*band))
 

@@ -107,9 +107,7 @@ def judge(results: list[State]) -> list[claims.Claim]:
         ),
         claims.about(text, "1,000", epochs, 1000)
         if results[0]["preset"] == "paper"
-        else claims.untested(
-            text, "1,000", f"{claims.spread(epochs)} of {results[0]['epochs']} faster epochs"
-        ),
+        else claims.untested(text, "1,000", f"with quick settings, {claims.spread(epochs)}"),
     ]
 
 

@@ -13,7 +13,7 @@ from qdfast import checks
 from qdfast.checks import Array, Floats
 from qdfast.storage import State
 from qdfast.vae.architecture import Architecture, Singles
-from qdfast.vae.backend import Backend
+from qdfast.vae.backend import Backend, Network
 from qdfast.vae.loss import summed_losses
 
 KL_WEIGHT = 4
@@ -78,6 +78,8 @@ class Snapshot:
     """Adam's first and second."""
     history: Floats
     """A row for each epoch, with the columns of HISTORY."""
+    steps: int = 0
+    """Of Adam, since these weights were drawn."""
 
     @classmethod
     def start(cls, plan: Plan, weights: Singles) -> Self:
@@ -93,6 +95,7 @@ class Snapshot:
             read_singles(state, "best_weights", (size,)),
             read_singles(state, "moments", (2, size)),
             read_history(state),
+            checks.integer("steps", state["steps"], 0),
         )
 
 
@@ -131,10 +134,10 @@ class Trainer:
         # The same noise in every epoch, so that luck does not choose the best one.
         self._validation_noise = self._noise(rng, len(self.validation))
 
-    def initial_weights(self) -> Singles:
+    def initial_weights(self, *attempt: int) -> Singles:
         logit = math.log(self._mean_pixel / (1 - self._mean_pixel))
         return self._architecture.initial_weights(
-            self._rng(1), logit if self._preset.start_at_mean_pixel else 0
+            self._rng(1, *attempt), logit if self._preset.start_at_mean_pixel else 0
         )
 
     def epoch(self, before: Snapshot) -> Snapshot:
@@ -144,23 +147,28 @@ class Trainer:
         noises = torch.split(self._noise(rng, count), batch_size)
         weights, moments = self._backend.tensor(before.weights), self._backend.tensor(before.moments)
         summed = weights.new_zeros(())
-        for step, (rows, noise) in enumerate(zip(batches, noises, strict=True), epoch * len(batches)):
+        for step, (rows, noise) in enumerate(zip(batches, noises, strict=True), before.steps):
             summed += len(rows) * self.step(weights, moments, step, self.training[rows], noise, gamma)
 
-        reconstruction, kl = self._validate(weights)
+        network = self._backend.network(self._architecture, weights)
+        reconstruction, kl = self._validate(network)
         total = self._total(reconstruction, kl, gamma).item()
         row = [reconstruction.item(), kl.item(), total, gamma, summed.item() / count]
         if not np.isfinite(row).all():
             raise FloatingPointError(f"the VAE's loss is not finite in epoch {epoch + 1}; try another seed")
         trained = weights.cpu().numpy()
         is_best = total < before.history[:, HISTORY.index("total")].min(initial=math.inf)
-        return replace(
+        after = replace(
             before,
             weights=trained,
             best_weights=trained if is_best else before.best_weights,
             moments=moments.cpu().numpy(),
             history=np.vstack([before.history, row]),
+            steps=before.steps + len(batches),
         )
+        if self._is_blind(network):  # no gradient reaches a dead layer, so only new weights can help
+            return replace(after, weights=self.initial_weights(epoch), moments=0 * after.moments, steps=0)
+        return after
 
     def step(
         self, weights: Tensor, moments: Tensor, steps_done: int, images: Tensor, noise: Tensor, gamma: float
@@ -192,8 +200,13 @@ class Trainer:
         )
         return loss.detach()
 
-    def _validate(self, weights: Tensor) -> Tensor:
-        network = self._backend.network(self._architecture, weights)
+    def _is_blind(self, network: Network) -> bool:
+        """Whether different images all get one code, as they do once every unit of a layer has died."""
+        images = self.training[: self._preset.batch_size]
+        codes = network.encode(images)
+        return bool((codes == codes[0]).all() and (images != images[0]).any())
+
+    def _validate(self, network: Network) -> Tensor:
         size = self._preset.batch_size
         batches = zip(
             torch.split(self.validation, size), torch.split(self._validation_noise, size), strict=True
