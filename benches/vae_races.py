@@ -25,7 +25,7 @@ def in_own_process(*arguments: object) -> dict[str, float]:
 
 
 def training_step() -> Iterator[Result]:
-    for width, steps in (1, 16), (4, 6):
+    for width, steps in (1, 16), (4, 10):
         sides = ["plain"], ["ours"], ["ours", "--float32"]
         plain, *ours = (
             in_own_process("step", "--width", width, "--steps", steps, "--side", *side) for side in sides

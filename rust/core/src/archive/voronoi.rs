@@ -142,7 +142,7 @@ impl Voronoi {
         let found = parallel::fold(
             spans.enumerate(),
             nanos,
-            || vec![f64::INFINITY; rows.len()],
+            || vec![f64::INFINITY; rows.len() * LANES],
             |novelty, (span, ((gap, partner), rivals))| {
                 vectorized!(simd => for at in (0..gap.len()).step_by(TILE) {
                     arrivals.meet(simd, span * SPAN + at, &mut gap[at..], &mut partner[at..], &rivals[at..], novelty);
@@ -152,7 +152,11 @@ impl Voronoi {
         // Written only now: the rows of one batch do not count against each other's novelty.
         self.objective[old..old + rows.len()].copy_from_slice(&objective);
         Ok((0..rows.len())
-            .map(|new| found.iter().fold(f64::INFINITY, |least, sums| least.min(sums[new])))
+            .map(|new| {
+                found.iter().fold(f64::INFINITY, |least, sums| {
+                    row(sums, LANES, new).iter().fold(least, |a, &b| if b < a { b } else { a })
+                })
+            })
             .collect())
     }
 
@@ -172,27 +176,28 @@ impl Voronoi {
             let tile = first_least(simd, &tile_gaps).1;
             let older = tile * TILE + first_least(simd, row(&self.gap, TILE, tile)).1;
             let younger = self.partner[older] as usize;
-            let changed = if self.partner[older] == GONE || floor[younger] > 0.0 {
+            if self.partner[older] != GONE && floor[younger] == 0.0 {
+                let loser = if self.objective[older] < self.objective[younger] { older } else { younger };
+                (floor[loser], self.gap[loser]) = (f64::INFINITY, f64::INFINITY);
+                excess -= 1;
+            }
+            // A survivor has now lost its partner, and would be the next to come up.
+            if floor[older] == 0.0 {
                 if interruptible {
                     parallel::check_interrupt()?;
                 }
                 // Most newcomers go at once. Whoever lost one need only be measured against the others.
-                let known = older < old && younger >= old;
-                let (from, best) = match known {
+                let (from, best) = match older < old && younger >= old {
                     true => (old, (earlier.gap[older], earlier.partner[older])),
                     false => (older + 1, (f64::INFINITY, GONE)),
                 };
                 self.points.read(older, &mut query);
                 let found = self.nearest_from(simd, &query, from, &floor);
                 (self.gap[older], self.partner[older]) = if found.0 < best.0 { found } else { best };
-                older
-            } else {
-                let loser = if self.objective[older] < self.objective[younger] { older } else { younger };
-                (floor[loser], self.gap[loser]) = (f64::INFINITY, f64::INFINITY);
-                excess -= 1;
-                loser
-            };
-            tile_gaps[changed / TILE] = least(simd, row(&self.gap, TILE, changed / TILE));
+            }
+            for tile in [tile, younger / TILE] {
+                tile_gaps[tile] = least(simd, row(&self.gap, TILE, tile));
+            }
         }
         Ok(floor)
     }
@@ -247,7 +252,7 @@ struct Arrivals<'a> {
 }
 
 impl Arrivals<'_> {
-    /// Measures every arrival against the tile at `start`.
+    /// Measures every arrival against the tile at `start`. `novelty` has a vector for each of them.
     #[inline(always)]
     fn meet<S: Simd>(
         &self,
@@ -263,7 +268,7 @@ impl Arrivals<'_> {
         let queries = self.queries.chunks_exact(self.points.width()).enumerate();
         for (new, query) in queries.skip(start.saturating_sub(self.first)) {
             let number = splat(simd, (self.first + new) as f64);
-            let mut to_better = far;
+            let mut to_better = load(simd, novelty, new * LANES);
             for (vector, sum) in self.points.sums(simd, query, start).into_iter().enumerate() {
                 let at = vector * LANES;
                 let closer = sum.simd_lt(load(simd, gap, at)) & count_from(simd, start + at).simd_lt(number);
@@ -272,7 +277,7 @@ impl Arrivals<'_> {
                 to_better =
                     to_better.min(load(simd, rivals, at).simd_gt(self.objective[new]).select(sum, far));
             }
-            novelty[new] = novelty[new].min(to_better.reduce_min());
+            store(to_better, novelty, new * LANES);
         }
     }
 }
