@@ -55,7 +55,7 @@ pub fn rebuild(database: &Database, maps: &[FeatureMap], dims: &[usize]) -> Resu
         },
     )?;
     let mut winners: Vec<_> = maps.iter().map(|_| Entries::default()).collect();
-    let nanos = maps.len() * cells.min(database.len()) * 50;
+    let nanos = maps.len() * cells.min(database.len()) * 20;
     parallel::for_each(winners.iter_mut().enumerate(), nanos, |(map, winners)| {
         let winner = |cell: usize| {
             let claims =
