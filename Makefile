@@ -9,7 +9,7 @@ RUST_SOURCES := Cargo.toml Cargo.lock $(shell find rust -name '*.rs' -o -name Ca
 .PHONY: demo test lint bench bench-sizes bench-scaling bench-scores check-wheel api-docs
 
 demo: .venv/built
-	$(BIN)/qdfast autove --out $(DEMO)/autove --epochs 30 --generations 512
+	$(BIN)/qdfast autove --out $(DEMO)/autove
 	$(BIN)/qdfast meta --out $(DEMO)/meta --evaluations 10000000
 	$(BIN)/qdfast report $(DEMO)/autove
 	$(BIN)/qdfast report $(DEMO)/meta
