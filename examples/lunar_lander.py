@@ -44,6 +44,7 @@ def main() -> None:
             sigma=1.0,
             ranges=[(-1, 1), (-2.5, 0)],
             dims=(40, 40),
+            qd_score_offset=-600,
             batch_size=150,
             generations=options.generations,
             seed=0,

@@ -2,6 +2,7 @@
 
 import _thread
 import platform
+import signal
 import subprocess
 import sys
 import threading
@@ -83,6 +84,7 @@ sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
 
 def interrupt(call):
     """Each call here would take hours, were it deaf to Ctrl-C."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs start with it ignored
     threading.Timer(0.3, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
         call()
