@@ -1,4 +1,4 @@
-"""Drive the public API and the file reader with bad input, and print whatever is not a clean refusal.
+"""Drive the API, the commands and the file reader with bad input, and print whatever is not a clean refusal.
 
 python tests/fuzz.py              every argument with every bad value, and many damaged headers
 python tests/fuzz.py 0.05         a seeded share of that
@@ -6,12 +6,15 @@ python tests/fuzz.py 0.05         a seeded share of that
 
 import contextlib
 import faulthandler
+import io
+import itertools
 import json
 import random
 import sys
 import tempfile
 import traceback
 import warnings
+from dataclasses import fields
 from functools import partial
 from pathlib import Path
 
@@ -20,6 +23,8 @@ from matplotlib.figure import Figure
 
 import qdfast as qd
 from problems import ARCHIVES, BOUNDS, RANGES, Shrinking, area, bowl, boxes, mixed_search
+from qdfast import cli
+from qdfast.options import AutoVEOptions, MetaOptions
 
 MEMORY, SECONDS = 6 << 30, 30
 BAD = [
@@ -68,6 +73,11 @@ BAD = [
         for value in (np.nan, 1e308, -1)
     ),
 ]
+BAD_WORDS = ["", "-1", "0", "nan", "1e999", "9" * 30, "é\n", ".", "x:y"]
+COMMANDS = {
+    ("autove", "--measures", "pixels", "--capacity", "4", "--generations", "1"): AutoVEOptions,
+    ("meta", "--evaluations", "3000"): MetaOptions,
+}
 # A budget may be as large as the user likes.
 BUDGETS = {"generations", "until", "evaluations", "epochs"}
 CLEAN = ValueError, TypeError, IndexError, OSError, RuntimeError, MemoryError
@@ -237,7 +247,25 @@ def load_changed(path, rng):
             loaded.run(bowl, 2)
 
 
+def command(*words):
+    """It must end with a status, and with a single line if that is an error."""
+    said, status = io.StringIO(), 0
+    with contextlib.redirect_stderr(said), contextlib.redirect_stdout(io.StringIO()):
+        try:
+            cli.main(list(words))
+        except SystemExit as stop:
+            status = stop.code
+        except Exception as error:
+            raise AssertionError("a traceback") from error
+    assert not status or said.getvalue().splitlines()[-1].startswith("qdfast: error:"), said.getvalue()
+
+
 def attempts(rng):
+    for (name, *sizes), options in COMMANDS.items():
+        for index, (option, word) in enumerate(itertools.product(fields(options), BAD_WORDS)):
+            given = dict(zip(sizes[::2], sizes[1::2], strict=True)) | {f"--{option.name}": word}
+            words = name, f"--out={name}-{index}", *(f"{flag}={value}" for flag, value in given.items())
+            yield " ".join(words), partial(command, *words)
     for function, good in calls():
         for name in good:
             for value in BAD:

@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs, so that `--help` is quick."""
 
+import io
 import os
 import sys
 import traceback
@@ -97,7 +98,8 @@ def report(folder: Path, /) -> None:
 
 def main(arguments: list[str] | None = None) -> None:
     for stream in sys.stdout, sys.stderr:
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+        if isinstance(stream, io.TextIOWrapper):  # a path that the terminal cannot show is no reason to fail
+            stream.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings(action="default", category=RuntimeWarning):
             warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
