@@ -23,6 +23,7 @@ from qdfast.search import Evaluate, Search
 from qdfast.storage import PathLike
 
 DEFAULT_EVALUATIONS = 100_000
+DEFAULT_BATCH_SIZE = 256
 _RUN_OPTIONS = ("executor", "checkpoint", "progress", "callback")
 
 
@@ -218,7 +219,7 @@ def _cell_archive(
 def _variation(options: Options) -> list[BuiltIn]:
     """The line operator climbs where elites are alike; the wide Gaussian keeps finding new ones."""
     size, sigma = (
-        checks.integer("batch_size", options.get("batch_size", 256)),
+        checks.integer("batch_size", options.get("batch_size", DEFAULT_BATCH_SIZE)),
         check_sigma("sigma", options.get("sigma")),
     )
     wide = size // 4
@@ -228,7 +229,7 @@ def _variation(options: Options) -> list[BuiltIn]:
 
 def _cma(options: Options) -> list[BuiltIn]:
     """Instances of about 32, which together give exactly the batch size."""
-    size = checks.integer("batch_size", options.get("batch_size", 256), 2)
+    size = checks.integer("batch_size", options.get("batch_size", DEFAULT_BATCH_SIZE), 2)
     instances = max(1, round(size / 32))
     each, larger = divmod(size, instances)
     groups = (each, instances - larger), (each + 1, larger)
@@ -250,7 +251,8 @@ def _search(
     if generations is None:
         budget = checks.integer("evaluations", DEFAULT_EVALUATIONS if evaluations is None else evaluations)
         rows = sum(emitter.rows for emitter in emitters)
-        first = rows if initial is None else len(search.ask())
+        start = search._initial
+        first = len(start) if isinstance(start, np.ndarray) else start or rows
         generations = 1 + math.ceil(max(0, budget - first) / rows)
     running: dict[str, Any] = {
         name: value for name, value in options.items() if name in (*_RUN_OPTIONS, "chunk_size")

@@ -1,5 +1,6 @@
 """The arm paper's settings, through the entry points that any problem uses."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -64,11 +65,16 @@ def cover_poses(database: Database, seed: int, rounds: int = COVER_ROUNDS) -> tu
     return poses, tried * len(arm.TRAINING_DAMAGES)
 
 
+def mean_meta_fitness(poses: Floats, seed: int) -> float:
+    rng = np.random.default_rng(seed)
+    return float(np.mean([arm.meta_fitness({"solution": poses}, rng)[0] for _ in range(FINAL_DRAWS)]))
+
+
 def score_poses(poses: Floats, seed: int) -> State:
     """How a repertoire does on the meta-fitness, the damage test and the objective."""
-    rng, coverage = np.random.default_rng(seed), arm.coverage(poses)
+    coverage = arm.coverage(poses)
     return {
-        "meta_fitness": np.mean([arm.meta_fitness({"solution": poses}, rng)[0] for _ in range(FINAL_DRAWS)]),
+        "meta_fitness": mean_meta_fitness(poses, seed),
         "elites": len(poses),
         "mean_objective": arm.evaluate(poses).objective.mean(),
         "coverage": coverage.mean(),
@@ -81,6 +87,7 @@ def _choose(pool: Floats) -> Floats:
     """Greedy cover, at the least weight on the objective that meets `COVER_OBJECTIVE`."""
     targets, objective = arm.reached_targets(pool, arm.TRAINING_DAMAGES), arm.evaluate(pool).objective
 
+    @cache
     def pick(log_weight: float) -> NDArray[np.int64]:
         return select_cover(targets, objective, size=CELLS, weight=2**log_weight)
 

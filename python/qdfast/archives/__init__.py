@@ -5,11 +5,7 @@ from qdfast.archives.cells import CellArchive, CVTArchive, GridArchive
 from qdfast.archives.extras import FieldSpecs
 from qdfast.archives.voronoi import VoronoiArchive
 
-KINDS: dict[str, type[Archive]] = {
-    "grid archive": GridArchive,
-    "cvt archive": CVTArchive,
-    "voronoi archive": VoronoiArchive,
-}
+KINDS: dict[str, type[Archive]] = {cls.kind: cls for cls in (GridArchive, CVTArchive, VoronoiArchive)}
 
 __all__ = [
     "KINDS",

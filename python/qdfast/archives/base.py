@@ -137,7 +137,9 @@ class Archive(Stored):
         names = self.field_list if fields is None else [fields] if isinstance(fields, str) else fields
         columns = self._read([checks.choice("fields", name, self.dtypes) for name in names], None)
         if return_type == "pandas":
-            return _data_frame(columns)
+            import pandas
+
+            return pandas.DataFrame(flat_columns(columns))
         if isinstance(fields, str):
             return columns[fields]
         return columns if return_type == "dict" else tuple(columns[name] for name in names)
@@ -252,14 +254,12 @@ def _first(columns: dict[str, Array]) -> dict[str, Any]:
     return {name: column[0] for name, column in columns.items()}
 
 
-def _data_frame(columns: dict[str, Array]) -> Any:
-    """Vectors become one column an entry; anything larger stays an array in its cell."""
-    import pandas
-
+def flat_columns(fields: Mapping[str, Array]) -> dict[str, Any]:
+    """For a table: vectors become one column an entry, and anything larger stays an array in its cell."""
     table: dict[str, Any] = {}
-    for name, column in columns.items():
+    for name, column in fields.items():
         if column.ndim == 2:
             table |= {f"{name}_{index}": values for index, values in enumerate(column.T)}
         else:
             table[name] = column if column.ndim == 1 else list(column)
-    return pandas.DataFrame(table)
+    return table

@@ -303,11 +303,12 @@ class AutoVE(Resumable):
             return
         if self._is_latent and self._decoder is self.vae:
             self._decoder = copy.deepcopy(self.vae)
+        bitmaps = self.bitmaps
         if self.vae.fits == self._first_fits + self._retrainings:
             options = {name: self._settings[name] for name in ("preset", "kl_loss")}
             epochs = self._settings["retrain_epochs"]
-            self.vae.fit(self.bitmaps, epochs=epochs, **options, callback=lambda _: save_if_due())
-        self.archive.remap(self.vae.measures(self.bitmaps))
+            self.vae.fit(bitmaps, epochs=epochs, **options, callback=lambda _: save_if_due())
+        self.archive.remap(self.vae.measures(bitmaps))
         self._retrainings += 1
 
     def _develop(

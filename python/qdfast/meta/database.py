@@ -1,7 +1,7 @@
 """The store of past solutions that maps are built from."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Self
 
 import numpy as np
@@ -103,8 +103,10 @@ class Database(Stored):
         return archives
 
     def get_state(self) -> State:
+        read = lru_cache(1)(self._native.slots)  # a chunk's columns are written one after another
+
         def column(start: int, stop: int, index: int, dtype: type) -> checks.Array:
-            return self._native.slots(start, stop)[index].astype(dtype, copy=False)
+            return read(start, stop)[index].astype(dtype, copy=False)
 
         sizes = {"solution_dim": self.solution_dim, "capacity": self.capacity, "bin_size": self.bin_size}
         types = list(enumerate((np.float64, np.float64, np.float32)))

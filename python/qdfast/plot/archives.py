@@ -9,7 +9,7 @@ from matplotlib.colorizer import ColorizingArtist
 from matplotlib.colors import Normalize
 
 from qdfast import checks
-from qdfast.archives import Archive, CellArchive, CVTArchive, GridArchive
+from qdfast.archives import Archive, CellArchive, GridArchive
 from qdfast.checks import Array, Floats
 from qdfast.plot.canvas import archive_of, axes_or_new
 
@@ -52,12 +52,12 @@ def heatmap(
     shown = _shown(source, measures, [each for each in range(source.measure_dim) if each not in cuts])
     if cuts.keys() & set(shown):
         raise ValueError(f"measures {shown} are shown, so at= cannot slice them")
+    box = [(source.lower_bounds[each], source.upper_bounds[each]) for each in shown]
     image = (
         _grid_image(source, shown, cuts)
         if isinstance(source, GridArchive)
-        else _cvt_image(source, shown, cuts)
+        else _cvt_image(source, shown, cuts, box)
     )
-    box = [(source.lower_bounds[each], source.upper_bounds[each]) for each in shown]
     ax = axes_or_new(ax, (6.4, 4.8 if len(shown) == 2 else 1.8))
     artist = _show(ax, image, box, cmap, Normalize(vmin, vmax))
     _label(
@@ -132,10 +132,10 @@ def _grid_image(archive: GridArchive, shown: list[int], cuts: dict[int, float]) 
     return _best_of(pixels, objective, sides.tolist())
 
 
-def _cvt_image(archive: Any, shown: list[int], cuts: dict[int, float]) -> Floats:
-    source: CVTArchive = archive
+def _cvt_image(
+    source: CellArchive, shown: list[int], cuts: dict[int, float], box: list[tuple[float, float]]
+) -> Floats:
     index, objective, points = source.data(["index", "objective", "measures"], "tuple")
-    box = [(source.lower_bounds[each], source.upper_bounds[each]) for each in shown]
     if source.measure_dim > len(shown) + len(cuts):
         if cuts:
             raise ValueError("at= must give every hidden measure of a CVT archive, or none")

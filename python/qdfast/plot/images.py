@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colorizer import Colorizer, ColorizingArtist
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from qdfast import checks
 from qdfast.checks import Floats
@@ -39,7 +39,7 @@ def gallery(
     pixels = checks.images("images", images)
     total, height, width = pixels.shape
     checks.integer("the number of images", total)
-    chosen = np.linspace(0, total - 1, min(total, checks.integer("count", count))).round().astype(np.intp)
+    chosen = evenly_spaced(total, checks.integer("count", count))
     columns = min(len(chosen), math.ceil(math.sqrt(len(chosen) * height / width)))
     rows = math.ceil(len(chosen) / columns)
     if measures is not None:
@@ -63,6 +63,11 @@ def gallery(
     if objective is not None and colorbar:
         ax.figure.colorbar(ColorizingArtist(colorizer), ax=ax, label="objective", shrink=0.6)
     return ax
+
+
+def evenly_spaced(total: int, most: int) -> NDArray[np.intp]:
+    """Up to `most` of `total` rows, from the first to the last."""
+    return np.linspace(0, total - 1, min(total, most)).round().astype(np.intp)
 
 
 def principal_plane(points: Floats) -> Floats:

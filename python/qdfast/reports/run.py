@@ -8,9 +8,10 @@ from matplotlib.colorizer import Colorizer
 from matplotlib.colors import to_hex
 
 from qdfast import arm
+from qdfast.archives.base import flat_columns
 from qdfast.checks import Array, Floats
 from qdfast.image_files import to_picture
-from qdfast.plot.images import principal_plane
+from qdfast.plot.images import evenly_spaced, principal_plane
 from qdfast.reports.page import data_url, write_csv, write_page
 from qdfast.runs.folder import SUMMARY, read_arrays, read_json
 from qdfast.storage import State
@@ -43,11 +44,7 @@ def report_run(folder: Path, settings: State) -> State:
     write_csv(folder / "history.csv", _rows(read_arrays(folder / "history.npz")))
     write_csv(folder / "summary.csv", [{"name": folder.resolve().name, **settings, **summary}])
 
-    rows = (
-        np.linspace(0, len(elites["objective"]) - 1, min(len(elites["objective"]), _MOST_DOTS))
-        .round()
-        .astype(int)
-    )
+    rows = evenly_spaced(len(elites["objective"]), _MOST_DOTS)
     shown = {name: values[rows] for name, values in elites.items()}
     if command == "autove":
         archive = _dots(principal_plane(shown["measures"]), shown["objective"], rows)
@@ -91,11 +88,5 @@ def _png(bitmap: Array) -> str:
 
 
 def _rows(arrays: dict[str, Array]) -> list[State]:
-    columns: dict[str, list[float]] = {}
-    for name, values in arrays.items():
-        columns |= (
-            {name: values.tolist()}
-            if values.ndim == 1
-            else {f"{name}_{index}": each for index, each in enumerate(values.T.tolist())}
-        )
+    columns = {name: values.tolist() for name, values in flat_columns(arrays).items()}
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

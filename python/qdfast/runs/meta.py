@@ -44,7 +44,7 @@ def run(out: Path, options: MetaOptions) -> State:
         best_map = system.build(system.best_feature_map).data("solution")
         summary = papers.score_poses(poses, seed) | costs
         del summary["coverage_by_offset"]
-        summary["best_map_meta_fitness"] = papers.score_poses(best_map, seed)["meta_fitness"]
+        summary["best_map_meta_fitness"] = papers.mean_meta_fitness(best_map, seed)
         summary |= {"meta_generations": system.generation, "database_size": len(system.database)}
         _write(out, system, poses)
         write_json(out / SUMMARY, summary)

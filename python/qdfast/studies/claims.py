@@ -91,13 +91,7 @@ def short(value: float) -> str:
 def _describe(name: str, found_low: float, found_high: float, low: float, high: float) -> str:
     if math.isnan(found_low):
         return "needs two runs"
-    band = (
-        f"above {short(low)}"
-        if high == math.inf
-        else f"below {short(high)}"
-        if low == -math.inf
-        else f"{short(low)} to {short(high)}"
-    )
+    band = f"above {short(low)}" if high == math.inf else f"{short(low)} to {short(high)}"
     return f"99% interval of the {name}: {short(found_low)} to {short(found_high)}; the claim needs {band}"
 
 
