@@ -24,7 +24,8 @@ def rows(names: list[str], results: list[Result]) -> Iterator[list[str]]:
         for result, slower in zip(best, narrow, strict=True):
             results.append(result)
             ratio = result.theirs / result.ours
-            target = f"{result.target:g}x" + ("" if ratio >= result.target else ", missed")
+            missed = ", missed" if ratio < (result.target or 0) else ""
+            target = f"{result.target:g}x{missed}" if result.target else ""
             times = duration(result.ours), duration(result.theirs)
             yield [
                 result.work,

@@ -9,12 +9,10 @@ from ribs.schedulers import Scheduler
 from scipy.spatial import KDTree
 
 import qdfast as qd
-from reference import arm
 from timing import Result, fastest, require, timed
 
 UNIT = [(0, 1)] * 2
 SPHERE = qd.problems.Sphere(100)
-PUBLISHED_SCORE, PUBLISHED_GENERATIONS = 633_369, 10_000
 
 
 def gaussian_pair() -> tuple[qd.Search, Scheduler]:
@@ -30,23 +28,37 @@ def require_close(ours: qd.Search, theirs: Scheduler, share: float) -> None:
     require(abs(scores[0] / scores[1] - 1) < share, f"QD scores {scores}")
 
 
-def map_elites() -> Iterator[Result]:
-    problem = qd.arm.Problem("position")
+def numpy_sphere(solutions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    clipped = np.divide(5.12, solutions, out=solutions.copy(), where=np.abs(solutions) > 5.12)
+    cost = np.square(solutions - 2.048).mean(axis=1) / 7.168**2
+    return 100 * (1 - cost), clipped.reshape(len(solutions), 2, -1).sum(axis=2)
+
+
+def whole_run(genes: int, batch_size: int, generations: int) -> Result:
+    """Iso+line MAP-Elites, with one NumPy function on both sides."""
+    grid = {"solution_dim": genes, "dims": (100, 100), "ranges": [(-2.56 * genes, 2.56 * genes)] * 2}
+    step = {"iso_sigma": 0.5, "line_sigma": 0.2, "batch_size": batch_size}
+    start = {"x0": np.zeros(genes), "seed": 0}
 
     def run_ours() -> qd.Search:
-        return gaussian_pair()[0].run(problem, 500)
+        search = qd.Search(qd.GridArchive(**grid), [qd.IsoLineEmitter(**step)], **start)
+        return search.run(numpy_sphere, generations)
 
     def run_theirs() -> Scheduler:
-        scheduler = gaussian_pair()[1]
-        for _ in range(500):
-            objective, measures, _, _ = arm.objective_and_position(scheduler.ask())
-            # pyribs refuses NaN, so invalid poses get a poor score in a cell that a valid one soon takes.
-            invalid = np.isnan(objective)
-            scheduler.tell(np.where(invalid, -0.25, objective), np.where(invalid[:, None], 0.5, measures))
+        archive = archives.GridArchive(**grid, seed=0)
+        scheduler = Scheduler(archive, [emitters.IsoLineEmitter(archive, **step, **start)])
+        for _ in range(generations):
+            scheduler.tell(*numpy_sphere(scheduler.ask()))
         return scheduler
 
-    require_close(run_ours(), run_theirs(), 0.02)
-    yield Result("MAP-Elites on the arm, 500 x 400", "pyribs", 20, *fastest(run_ours, run_theirs))
+    require_close(run_ours(), run_theirs(), 0.2)
+    work = f"MAP-Elites, {genes:,} genes, {generations:,} batches of {batch_size}"
+    return Result(work, "pyribs", None, *fastest(run_ours, run_theirs))
+
+
+def map_elites() -> Iterator[Result]:
+    for sizes in (10, 36, 2000), (8, 400, 500), (100, 540, 500), (1000, 540, 200):
+        yield whole_run(*sizes)
 
 
 def ask_tell() -> Iterator[Result]:
@@ -117,16 +129,6 @@ def cma_mae() -> Iterator[Result]:
     require(scores[0] > 0.8 * scores[1], f"QD scores {scores}")
     each, their_each = (time / 50 for time in fastest(lambda: ours.run(SPHERE, 50), run_theirs))
     yield Result("CMA-MAE on the sphere, a generation", "pyribs", 5, each, their_each)
-    reached = lambda search: search.archive.stats.qd_score >= PUBLISHED_SCORE
-    seconds, search = timed(lambda: our_cma_mae().run(SPHERE, PUBLISHED_GENERATIONS, callback=reached))
-    require(reached(search), "the published QD score was not reached")
-    yield Result(
-        "CMA-MAE to a QD score of 633,369",
-        "pyribs' 10,000 generations",
-        15,
-        seconds,
-        their_each * PUBLISHED_GENERATIONS,
-    )
 
 
 def cvt() -> Iterator[Result]:

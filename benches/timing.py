@@ -9,7 +9,7 @@ from dataclasses import dataclass
 class Result:
     work: str
     peer: str
-    target: float
+    target: float | None
     ours: float
     theirs: float
     """Both in seconds."""

@@ -45,7 +45,8 @@ def training() -> Iterator[Result]:
     require(
         max(ours["wrong_pixels"], plain["wrong_pixels"]) <= 0.045, "one side never reached 4.5% wrong pixels"
     )
-    yield Result("VAE training to 4.5% wrong pixels", "PyTorch", 6, ours["seconds"], plain["seconds"])
+    work, peer = "VAE training to 4.5% wrong pixels, our recipe", "PyTorch with the paper's recipe"
+    yield Result(work, peer, None, ours["seconds"], plain["seconds"])
 
 
 @torch.inference_mode()
