@@ -15,6 +15,7 @@ from qdfast import cli
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+RELEASED_PAGES = sorted((ROOT / "tests/data").glob("manual-*/*.md"))
 
 pytestmark = pytest.mark.filterwarnings("ignore:the VAE's validation loss")
 
@@ -23,14 +24,18 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
 
 
+def scripts():
+    """Of today's manual and of every released one. A script that has not changed is run once."""
+    pages = {"\n".join(blocks(page, "python")): page for page in RELEASED_PAGES + PAGES}
+    return [pytest.param(code, id=f"{page.parent.name}/{page.name}") for code, page in pages.items() if code]
+
+
 @pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore:.*use of fork:DeprecationWarning")
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
-)
-def test_a_pages_python_runs_as_one_script(page, tmp_path, monkeypatch):
+@pytest.mark.parametrize("code", scripts())
+def test_a_pages_python_runs_as_one_script(code, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     script = tmp_path / "page.py"
-    script.write_text("\n".join(blocks(page, "python")), "utf-8")
+    script.write_text(code, "utf-8")
     runpy.run_path(os.fspath(script), run_name="__main__")
     pyplot.close("all")
 

@@ -7,7 +7,7 @@ import qdfast
 
 PROBLEMS = {"shapes", "arm"}
 LAYERS = [
-    {"_core", "allocator", "checks", "progress", "options"},
+    {"_core", "allocator", "checks", "progress", "options", "migrations"},
     {"cma", "storage", "threads", "diversity", "version", "image_form"},
     {"checkpoints", "image_files", "archives", "vae"},
     {"emitters", "problems"},

@@ -19,8 +19,7 @@ from typing import IO, Any, ClassVar, Self
 import numpy as np
 
 from qdfast.checks import Array
-
-FORMAT_VERSION = 1
+from qdfast.migrations import FORMAT_VERSION, upgrade
 
 State = dict[str, Any]
 PathLike = str | os.PathLike[str]
@@ -153,7 +152,8 @@ def _parse(members: zipfile.ZipFile, file_size: int) -> tuple[str, State]:
         raise CheckpointError(
             f"format version {header['version']} is newer than this qdfast reads; upgrade it"
         )
-    return header["kind"], json.loads(text, object_hook=resolve)["state"]
+    state = json.loads(text, object_hook=resolve)["state"]
+    return header["kind"], upgrade(header["version"], header["kind"], state)
 
 
 def _read_array(members: zipfile.ZipFile, name: str, file_size: int) -> Array:

@@ -13,7 +13,8 @@ from matplotlib.figure import Figure
 
 from qdfast.checks import Array
 from qdfast.image_files import RUN_MARK
-from qdfast.storage import FORMAT_VERSION, State, difference, replacing
+from qdfast.migrations import FORMAT_VERSION
+from qdfast.storage import State, difference, replacing
 
 SETTINGS = "settings.json"
 SUMMARY = "summary.json"

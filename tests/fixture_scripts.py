@@ -1,0 +1,75 @@
+"""The scripts that made the stored files, and how each file goes on from where it was saved."""
+
+import numpy as np
+
+import qdfast as qd
+from problems import ARCHIVES, BOUNDS, Shrinking, area, bowl, boxes, mixed_search
+
+IMAGES = boxes(np.random.default_rng(0).random((20, 2)))
+POINTS = np.random.default_rng(1).uniform(-1, 1, (40, 4))
+
+
+def count_elites(elites):
+    return len(elites["objective"])
+
+
+def search(until=3, **running):
+    return mixed_search("annealed").run(bowl, until=until, **running)
+
+
+def meta(evaluations=3000, **running):
+    sizes = {"dims": (4, 4), "initial": 50, "capacity": 80, "generations_per_map": 1, "seed": 0}
+    return qd.meta_evolve(
+        bowl, count_elites, bounds=BOUNDS, ranges=BOUNDS[:2], evaluations=evaluations, **sizes, **running
+    )
+
+
+def autove(generations=2, **running):
+    sizes = {"capacity": 8, "batch_size": 4, "generations": generations, "seed": 0}
+    return qd.auto_voronoi_elites(
+        area, render=boxes, bounds=[(0.1, 1)] * 2, measures="pixels", **sizes, **running
+    )
+
+
+LONGER_RUNS = {"search": (search, 7), "meta": (meta, 8000), "autove": (autove, 6)}
+"""Each script that takes `checkpoint=`, with a larger budget."""
+
+
+def stored_objects():
+    for kind in ARCHIVES:
+        filling = mixed_search(kind, extra_fields={"twice": (4, np.float32)})
+        yield f"archive-{kind}", filling.run(lambda x: (*bowl(x), {"twice": 2 * x}), 3).archive
+    (asked := search()).ask()
+    evolved = meta()
+    yield from {"search": asked, "meta": evolved, "autove": autove()}.items()
+    yield from {"database": evolved.database, "feature-map": evolved.feature_map}.items()
+    yield "vae", qd.VAE(latent_dim=2).fit(IMAGES, epochs=2)
+
+
+def outcome(run):
+    history = getattr(run, "search", run).history
+    return run.archive.data() | {f"history {name}": column for name, column in history.items()}
+
+
+def continue_by_loading(path):
+    """Load a file, use it further, and return the arrays that this gives."""
+    loaded = qd.load(path, emitters=[Shrinking()])
+    budget = LONGER_RUNS.get(path.stem, (None, None))[1]
+    match path.stem:
+        case "search":
+            return outcome(loaded.run(bowl, until=budget))
+        case "meta":
+            return outcome(loaded.run(bowl, count_elites, evaluations=budget))
+        case "autove":
+            return outcome(loaded.run(area, render=boxes, generations=budget))
+        case "vae":
+            exact = qd.VAE.from_state(loaded.get_state() | {"precision": "float32", "device": "cpu"})
+            return {"latents": exact.encode(IMAGES), "decoded": exact.decode(np.eye(2))}
+        case "database":
+            loaded.add(POINTS, *bowl(POINTS))
+            return loaded.data()
+        case "feature-map":
+            return {"measures": loaded(POINTS[:, :2])}
+        case _:
+            added = loaded.add(POINTS, *bowl(POINTS), twice=2 * POINTS)
+            return added | loaded.data() | {"sampled": loaded.sample_elites(5)["solution"]}
