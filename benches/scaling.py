@@ -99,7 +99,7 @@ def growth() -> Iterator[list[str]]:
     yield ["Pure diversity of 20,000 bitmaps", measured(work)]
     yield [
         "Meta-evolution on the arm, 100 million evaluations",
-        measured("from qdfast import papers; papers.evolve_arm(evaluations=10**8, seed=1)"),
+        measured("from qdfast import papers; arm_paper.evolve_arm(evaluations=10**8, seed=1)"),
     ]
 
 

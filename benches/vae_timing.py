@@ -16,11 +16,11 @@ import torch
 from scipy.stats import qmc
 from torch import Tensor
 
-from qdfast import shapes
-from qdfast.allocator import keep_freed_memory
-from qdfast.vae.architecture import Architecture
-from qdfast.vae.backend import Backend
-from qdfast.vae.training import Plan, Snapshot, Trainer
+from qdfast._base.allocator import keep_freed_memory
+from qdfast.autove.vae.architecture import Architecture
+from qdfast.autove.vae.backend import Backend
+from qdfast.autove.vae.training import Plan, Snapshot, Trainer
+from qdfast.problems import shapes
 from reference.vae import PlainVAE
 
 LATENT_DIM = 16

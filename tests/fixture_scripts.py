@@ -3,7 +3,7 @@
 import numpy as np
 
 import qdfast as qd
-from problems import ARCHIVES, BOUNDS, Shrinking, area, bowl, boxes, mixed_search
+from small_problems import ARCHIVES, BOUNDS, Shrinking, area, bowl, boxes, mixed_search
 
 IMAGES = boxes(np.random.default_rng(0).random((20, 2)))
 POINTS = np.random.default_rng(1).uniform(-1, 1, (40, 4))

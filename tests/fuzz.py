@@ -22,9 +22,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import qdfast as qd
-from problems import ARCHIVES, BOUNDS, RANGES, Shrinking, area, bowl, boxes, mixed_search
 from qdfast import cli
-from qdfast.options import AutoVEOptions, MetaOptions
+from qdfast.experiments.options import AutoVEOptions, MetaOptions
+from small_problems import ARCHIVES, BOUNDS, RANGES, Shrinking, area, bowl, boxes, mixed_search
 
 MEMORY, SECONDS = 6 << 30, 30
 BAD = [

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from fixture_scripts import continue_by_loading, stored_objects
+from qdfast.experiments.studies import STUDIES, conductor
 from qdfast.storage import FORMAT_VERSION
-from qdfast.studies import STUDIES, conductor
 
 FOLDER = Path(__file__).parent / "data" / f"format-{FORMAT_VERSION}"
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from qdfast.studies import STUDIES
+from qdfast.experiments.studies import STUDIES
 
 SMALL = {"budget": 150_000, "epochs": 2, "generations": 2}
 

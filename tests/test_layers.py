@@ -5,19 +5,17 @@ from pathlib import Path
 
 import qdfast
 
-PROBLEMS = {"shapes", "arm"}
 LAYERS = [
-    {"_core", "allocator", "checks", "progress", "options", "migrations"},
-    {"cma", "storage", "threads", "diversity", "version", "image_form"},
-    {"checkpoints", "image_files", "archives", "vae"},
+    {"_core"},
+    {"_base"},
+    {"space", "storage", "metrics"},
+    {"images"},
+    {"archives"},
     {"emitters", "problems"},
-    {"search", *PROBLEMS},
-    {"autove", "meta"},
-    {"loading", "algorithms", "plot"},
-    {"papers"},
-    {"runs"},
-    {"studies"},
-    {"reports"},
+    {"search"},
+    {"autove", "meta", "plot"},
+    {"algorithms", "loading", "explorer"},
+    {"experiments"},
     {"cli"},
     {"__main__", "__init__"},
 ]
@@ -36,4 +34,4 @@ def test_each_module_imports_only_from_below():
         own = path.relative_to(root).parts[0].removesuffix(".py")
         others = set(imported(path)) - {own}
         assert all(LEVEL[other] < LEVEL[own] for other in others), path
-        assert own not in ("autove", "meta") or not others & PROBLEMS, path
+        assert own not in ("autove", "meta") or "problems" not in others, path

@@ -13,8 +13,9 @@ import numpy as np
 import pytest
 
 import qdfast as qd
-from problems import bowl, mixed_search
-from qdfast import _core, papers
+from qdfast import _core
+from qdfast.experiments import arm_paper
+from small_problems import bowl, mixed_search
 
 
 def python(code, *arguments):
@@ -55,7 +56,7 @@ def every_kernel():
         [archive.data() for archive in database.build(maps, (8, 8, 8, 5))],
         [(archive.add(reals, reals[:, 0], reals), archive.data()) for archive in (voronoi, voronoi, cvt)],
         qd.map_elites(problem, x0=np.zeros(100), sigma=0.5, ranges=problem.ranges, **wide).archive.data(),
-        papers.map_arm("joint_pair_angle", 10_000, 0).archive.data(),
+        arm_paper.map_arm("joint_pair_angle", 10_000, 0).archive.data(),
     ]
 
 
@@ -91,9 +92,9 @@ def interrupt(call):
 
 
 def test_ctrl_c_stops_a_native_run_which_can_go_on():
-    search, problem = papers.map_arm("position", 3000, 0), qd.arm.Problem()
+    search, problem = arm_paper.map_arm("position", 3000, 0), qd.arm.Problem()
     interrupt(lambda: search.run(problem, 10**9))
-    whole = papers.map_arm("position", 3000, 0).run(problem, until=search.generation + 5)
+    whole = arm_paper.map_arm("position", 3000, 0).run(problem, until=search.generation + 5)
     np.testing.assert_equal(search.run(problem, 5).archive.data(), whole.archive.data())
 
 
@@ -120,7 +121,7 @@ def test_ctrl_c_at_any_moment_leaves_a_search_that_goes_on_exactly():
 def test_a_killed_script_resumes(tmp_path):
     path = tmp_path / "file"
     code = """
-import problems, qdfast.checkpoints as checkpoints
+import small_problems as problems, qdfast.storage.checkpoints as checkpoints
 checkpoints.LEAST_INTERVAL = checkpoints._WORK_PER_SAVE = 0
 problems.mixed_search().run(problems.bowl, until=10**9, checkpoint=sys.argv[1])
 """
@@ -137,5 +138,5 @@ problems.mixed_search().run(problems.bowl, until=10**9, checkpoint=sys.argv[1])
 
 
 def test_importing_and_searching_need_neither_torch_nor_matplotlib():
-    code = "import problems, qdfast; qdfast.load, problems.mixed_search().run(problems.bowl, 2)\n"
+    code = "import small_problems as p, qdfast; qdfast.load, p.mixed_search().run(p.bowl, 2)\n"
     subprocess.run(python(code + "assert not {'torch', 'matplotlib'} & set(sys.modules)"), check=True)

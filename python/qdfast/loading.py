@@ -30,7 +30,7 @@ def load(path: PathLike, *, emitters: Sequence[BuiltIn | Emitter] = ()) -> Any:
         if kind == Search.kind:
             return Search.from_state(state, emitters)
         if kind == "vae":
-            from qdfast.vae import VAE
+            from qdfast.autove.vae import VAE
 
             return VAE.from_state(state)
         if kind not in _KINDS:

@@ -3,7 +3,7 @@
 import cma
 import numpy as np
 
-from qdfast.cma import CMA
+from qdfast.emitters.strategies.cma import CMA
 
 TARGET = 1e-8
 MOST_GENERATIONS = 3000

@@ -9,9 +9,10 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from qdfast import _core, checks
+from qdfast import _core
+from qdfast._base import checks
+from qdfast._base.checks import Array, Floats
 from qdfast.archives.extras import STANDARD_FIELDS, Extras, FieldSpecs
-from qdfast.checks import Array, Floats
 from qdfast.storage import State, Stored
 
 MAX_DIM = 1 << 24

@@ -7,10 +7,11 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from qdfast import _core, checks
+from qdfast import _core
+from qdfast._base import checks
+from qdfast._base.checks import Floats
 from qdfast.archives.base import Archive
 from qdfast.archives.extras import FieldSpecs
-from qdfast.checks import Floats
 from qdfast.storage import State
 
 MAX_CENTROIDS = 1_000_000

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from qdfast import checks
-from qdfast.checks import Array
+from qdfast._base import checks
+from qdfast._base.checks import Array
 from qdfast.storage import State
 
 FieldSpecs = Mapping[str, tuple[int | Sequence[int], DTypeLike]]

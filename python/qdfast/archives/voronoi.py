@@ -5,10 +5,11 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qdfast import _core, checks
+from qdfast import _core
+from qdfast._base import checks
+from qdfast._base.checks import Floats
 from qdfast.archives.base import MAX_DIM, Archive
 from qdfast.archives.extras import FieldSpecs
-from qdfast.checks import Floats
 from qdfast.storage import State
 
 MAX_CAPACITY = 1_000_000

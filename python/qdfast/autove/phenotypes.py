@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from qdfast import checks
-from qdfast.checks import Array, Floats
-from qdfast.image_form import ImageForm
+from qdfast._base import checks
+from qdfast._base.checks import Array, Floats
+from qdfast.images.form import ImageForm
 from qdfast.search import in_chunks, parameter_names
 
 Render = Callable[[Floats], ArrayLike]

@@ -11,21 +11,22 @@ from typing import TYPE_CHECKING, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qdfast import _core, checks
+from qdfast import _core
+from qdfast._base import checks
+from qdfast._base.checks import Array, Floats
+from qdfast._base.progress import progress_bar
 from qdfast.archives import Archive, VoronoiArchive
 from qdfast.archives.voronoi import MAX_CAPACITY
 from qdfast.autove.phenotypes import Objective, Render, Scorer, conform, draw
-from qdfast.checkpoints import Resumable, checkpointing, uninterrupted
-from qdfast.checks import Array, Floats
 from qdfast.emitters import GaussianEmitter
 from qdfast.emitters.base import MAX_BATCH
-from qdfast.image_form import ImageForm, keep_solid
-from qdfast.progress import progress_bar
+from qdfast.images.form import ImageForm, keep_solid
 from qdfast.search import Search, sobol, wants_stop
 from qdfast.storage import PathLike, State
+from qdfast.storage.checkpoints import Resumable, checkpointing, uninterrupted
 
 if TYPE_CHECKING:
-    from qdfast.vae import VAE
+    from qdfast.autove.vae import VAE
 
 LATENT_BOUND = 3.0
 _SAMPLE, _WEIGHTS, _SEARCH = range(3)
@@ -340,7 +341,7 @@ class AutoVE(Resumable):
 
 def _vae_class() -> "type[VAE]":
     """Imported late, since pixel niching has no use for torch."""
-    from qdfast.vae import VAE
+    from qdfast.autove.vae import VAE
 
     return VAE
 

@@ -6,9 +6,10 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qdfast import _core, checks
+from qdfast import _core
+from qdfast._base import checks
+from qdfast._base.checks import Array, Floats
 from qdfast.archives import Archive
-from qdfast.checks import Array, Floats
 from qdfast.storage import State
 
 MAX_BATCH = 10_000_000

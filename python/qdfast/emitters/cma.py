@@ -5,11 +5,12 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qdfast import _core, checks
+from qdfast import _core
+from qdfast._base import checks
+from qdfast._base.checks import Array, Floats
 from qdfast.archives import Archive, VoronoiArchive
-from qdfast.checks import Array, Floats
-from qdfast.cma import CMA, MOST_FULL_GENES
 from qdfast.emitters.base import MAX_BATCH, BuiltIn, Emitter, check_sigma, per_gene
+from qdfast.emitters.strategies.cma import CMA, MOST_FULL_GENES
 
 
 class CMAEmitter(BuiltIn):

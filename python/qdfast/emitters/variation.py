@@ -3,9 +3,10 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qdfast import _core, checks
+from qdfast import _core
+from qdfast._base import checks
+from qdfast._base.checks import Floats
 from qdfast.archives import Archive
-from qdfast.checks import Floats
 from qdfast.emitters.base import BuiltIn, check_sigma, per_gene
 
 

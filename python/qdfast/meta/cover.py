@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from qdfast import _core, checks
+from qdfast import _core
+from qdfast._base import checks
 
 
 def select_cover(

@@ -7,10 +7,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qdfast import _core, checks
+from qdfast import _core
+from qdfast._base import checks
+from qdfast._base.checks import Floats
 from qdfast.archives import GridArchive
 from qdfast.archives.base import MAX_DIM
-from qdfast.checks import Floats
 from qdfast.meta.feature_map import MAX_FEATURES, FeatureMap, to_unit
 from qdfast.storage import State, Stored
 

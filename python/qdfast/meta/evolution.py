@@ -9,17 +9,18 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qdfast import _core, checks
+from qdfast import _core
+from qdfast._base import checks
+from qdfast._base.checks import Array, Floats
+from qdfast._base.progress import progress_bar
 from qdfast.archives import GridArchive
-from qdfast.checkpoints import Resumable, checkpointing, uninterrupted
-from qdfast.checks import Array, Floats
-from qdfast.cma import CMA, MOST_FULL_GENES
 from qdfast.emitters import BuiltIn, CMAEmitter, GaussianEmitter, IsoLineEmitter, from_settings
+from qdfast.emitters.strategies.cma import CMA, MOST_FULL_GENES
 from qdfast.meta.database import Database
 from qdfast.meta.feature_map import FeatureMap, MapKind
-from qdfast.progress import progress_bar
 from qdfast.search import Evaluate, Evaluator, Search, parameter_names, wants_stop
 from qdfast.storage import PathLike, State
+from qdfast.storage.checkpoints import Resumable, checkpointing, uninterrupted
 
 MetaFitness = Callable[..., Any]
 Offer = tuple[Floats, Floats, Floats]

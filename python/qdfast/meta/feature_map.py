@@ -5,8 +5,9 @@ from typing import Literal, Self, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qdfast import _core, checks
-from qdfast.checks import Floats
+from qdfast import _core
+from qdfast._base import checks
+from qdfast._base.checks import Floats
 from qdfast.storage import State, Stored
 
 MapKind = Literal["nonlinear", "linear", "selection"]

@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.colorizer import ColorizingArtist
 from matplotlib.colors import Normalize
 
-from qdfast import checks
+from qdfast._base import checks
+from qdfast._base.checks import Array, Floats
 from qdfast.archives import Archive, CellArchive, GridArchive
-from qdfast.checks import Array, Floats
 from qdfast.plot.canvas import archive_of, axes_or_new
 
 _PIXELS = 512

@@ -4,7 +4,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from qdfast import checks
+from qdfast._base import checks
 from qdfast.archives import Archive
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from qdfast import checks
+from qdfast._base import checks
 from qdfast.plot.canvas import axes_or_new
 
 _LABELS = {

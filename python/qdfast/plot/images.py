@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.colorizer import Colorizer, ColorizingArtist
 from numpy.typing import ArrayLike, NDArray
 
-from qdfast import checks
-from qdfast.checks import Floats
+from qdfast._base import checks
+from qdfast._base.checks import Floats
 from qdfast.plot.canvas import archive_of, axes_or_new
 
 

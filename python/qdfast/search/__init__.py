@@ -9,7 +9,7 @@ from qdfast.search.evaluation import (
     wants_stop,
 )
 from qdfast.search.loop import Search
-from qdfast.search.sampling import sobol
+from qdfast.space.sampling import sobol
 
 __all__ = [
     "Evaluate",

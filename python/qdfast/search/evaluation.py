@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from qdfast import checks
-from qdfast.checks import Array, Floats
+from qdfast._base import checks
+from qdfast._base.checks import Array, Floats
 
 Evaluate = Callable[..., Any]
 Evaluated = tuple[Any, Any, Mapping[str, Any]]

@@ -9,17 +9,18 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qdfast import _core, checks
+from qdfast import _core
+from qdfast._base import checks
+from qdfast._base.checks import Array, Floats
+from qdfast._base.progress import progress_bar
 from qdfast.archives import KINDS, Archive
-from qdfast.checkpoints import Resumable, checkpointing, uninterrupted
-from qdfast.checks import Array, Floats
 from qdfast.emitters import BuiltIn, Emitter
-from qdfast.problems import NativeProblem
-from qdfast.progress import progress_bar
+from qdfast.problems.benchmarks import NativeProblem
 from qdfast.search.evaluation import Evaluate, Evaluator, wants_stop
-from qdfast.search.sampling import sobol
 from qdfast.search.team import Team, revive
+from qdfast.space.sampling import sobol
 from qdfast.storage import PathLike, State
+from qdfast.storage.checkpoints import Resumable, checkpointing, uninterrupted
 
 _RECORD = 5
 _ORIGIN = "the number and the summed objective of the starting elites"

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from qdfast import _core, checks
+from qdfast import _core
+from qdfast._base import checks
+from qdfast._base.checks import Array, Floats
 from qdfast.archives import Archive
 from qdfast.archives.base import Batch
-from qdfast.checks import Array, Floats
 from qdfast.emitters import BuiltIn, Emitter, from_settings
 from qdfast.storage import CheckpointError, State
 

@@ -1,0 +1,78 @@
+"""Where and how the network runs."""
+
+import os
+from dataclasses import dataclass
+from functools import cache
+from typing import Protocol, Self
+
+import torch
+from torch import Tensor
+
+from qdfast._base import checks
+from qdfast._base.checks import Array
+from qdfast.autove.vae.architecture import Architecture
+from qdfast.autove.vae.fast import FastNetwork
+from qdfast.autove.vae.plain import PlainNetwork
+
+
+class Network(Protocol):
+    """A function of one weight vector, differentiable if that vector is."""
+
+    def encode(self, images: Tensor) -> Tensor:
+        """Means, then log-variances: (n, 2 * latent_dim)."""
+
+    def decode(self, latents: Tensor) -> Tensor:
+        """Logits: (n, height, width)."""
+
+
+@dataclass(frozen=True)
+class Backend:
+    device: torch.device
+    dtype: torch.dtype
+
+    @classmethod
+    def choose(cls, device: str, precision: str) -> Self:
+        checks.choice("precision", precision, ("auto", "float32"))
+        present = devices()
+        if isinstance(device, str) and device.startswith(("cuda", "mps")) and device not in present:
+            raise ValueError(
+                f"device {device!r} was not found on this machine, which has {', '.join(present)}"
+            )
+        checks.choice("device", device, ["auto", *present])
+        chosen = torch.device(present[0] if device == "auto" else device)
+        halved = precision == "auto" and chosen.type == "cpu" and has_bfloat16()
+        return cls(chosen, torch.bfloat16 if halved else torch.float32)
+
+    def network(self, architecture: Architecture, weights: Tensor) -> Network:
+        if self.device.type == "cpu":
+            _guard_forks()
+            return FastNetwork(architecture, weights, self.dtype)
+        return PlainNetwork(architecture, weights)
+
+    def tensor(self, array: Array) -> Tensor:
+        """A copy of `array` on the device."""
+        return torch.from_numpy(array.copy()).to(self.device)
+
+
+@cache
+def _guard_forks() -> None:
+    """Once torch has used its threads, it hangs in a forked child that waits for them."""
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
+
+
+def devices() -> list[str]:
+    """The devices of this machine, best first."""
+    cuda = (
+        [f"cuda:{index}" for index in range(torch.cuda.device_count())] if torch.cuda.is_available() else []
+    )
+    return [
+        *(["cuda", *cuda] if cuda else []),
+        *(["mps"] if torch.backends.mps.is_available() else []),
+        "cpu",
+    ]
+
+
+def has_bfloat16() -> bool:
+    """Whether the CPU multiplies in bfloat16. Where it is emulated, it is slower than float32."""
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))

@@ -1,0 +1,32 @@
+"""The two terms of the loss."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from qdfast.autove.vae.backend import Network
+
+
+def summed_losses(network: Network, images: Tensor, noise: Tensor) -> Tensor:
+    """The binary cross-entropy and the KL divergence, each summed over the batch."""
+    mean, log_variance = network.encode(images).chunk(2, dim=1)
+    logits = network.decode(mean + noise * (log_variance / 2).exp())
+    reconstruction = _CrossEntropy.apply(logits, images)
+    kl = (mean.square() + log_variance.exp() - log_variance - 1).sum() / 2
+    return torch.stack([reconstruction, kl])
+
+
+class _CrossEntropy(torch.autograd.Function):
+    """Several times faster than torch's, which spends its time in log1p."""
+
+    @staticmethod
+    def forward(context: Any, logits: Tensor, images: Tensor) -> Tensor:
+        # torch converts bytes faster than booleans.
+        targets = (images.view(torch.uint8) if images.dtype == torch.bool else images).to(logits.dtype)
+        context.save_for_backward(logits.sigmoid().sub_(targets))
+        return logits.relu().addcmul_(logits, targets, value=-1).sub_(logits.abs().sigmoid_().log_()).sum()
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        return context.saved_tensors[0] * gradients[0], None

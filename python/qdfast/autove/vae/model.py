@@ -1,0 +1,273 @@
+"""The public VAE."""
+
+import math
+import zlib
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from typing import Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from qdfast._base import checks
+from qdfast._base.checks import Array, Floats
+from qdfast._base.progress import progress_bar
+from qdfast.autove.vae.architecture import MAX_LATENT_DIM, MAX_WIDTH, Architecture, Singles
+from qdfast.autove.vae.backend import Backend, Network, devices
+from qdfast.autove.vae.training import (
+    HISTORY,
+    PRESETS,
+    Plan,
+    Snapshot,
+    Trainer,
+    has_converged,
+    read_history,
+    read_singles,
+)
+from qdfast.images.form import ImageForm
+from qdfast.storage import State, Stored
+
+_CHUNK_PIXELS = 64 * 64 * 64
+
+
+@dataclass(frozen=True)
+class _Fitted:
+    """What a finished fit leaves."""
+
+    fits: int
+    weights: Singles
+    history: Floats
+    ranges: Floats
+    """The lowest and the highest latent means of the training set."""
+    form: ImageForm
+
+
+class VAE(Stored):
+    """The convolutional variational autoencoder of Hagg et al. (2021).
+
+    Args:
+        latent_dim: The size of a latent vector, at most 1,024.
+        width: Multiplies the number of filters in every layer; at most 16. The paper uses 1 and 4.
+        seed: Decides the starting weights, the held-out images and the batches. None draws a fresh one.
+        device: "cpu", "cuda", "cuda:1", "mps", or "auto" for CUDA, else MPS, else the CPU. A saved VAE
+            whose device is missing on loading takes "auto".
+        precision: "auto" convolves in bfloat16 on CPUs that have it; "float32" never does.
+    """
+
+    kind = "vae"
+
+    def __init__(
+        self,
+        *,
+        latent_dim: int = 16,
+        width: int = 1,
+        seed: int | None = 0,
+        device: str = "auto",
+        precision: Literal["auto", "float32"] = "auto",
+    ) -> None:
+        self.latent_dim = checks.integer("latent_dim", latent_dim, 1, MAX_LATENT_DIM)
+        self.width = checks.integer("width", width, 1, MAX_WIDTH)
+        self.seed = checks.seed(seed)
+        self.device = device
+        self.precision = precision
+        self._backend = Backend.choose(device, precision)
+        self._architecture: Architecture | None = None
+        self._fitted: _Fitted | None = None
+        self._unfinished: Snapshot | None = None
+        self._network: Network | None = None
+
+    def __repr__(self) -> str:
+        return (
+            f"VAE(latent_dim={self.latent_dim}, width={self.width}, seed={self.seed}, trained={self.trained})"
+        )
+
+    @property
+    def image_shape(self) -> tuple[int, int] | None:
+        """The height and width of the images; None before the first fit."""
+        return self._architecture.image_shape if self._architecture else None
+
+    @property
+    def trained(self) -> bool:
+        """Whether a fit has finished. During a later one, the VAE answers with the earlier weights."""
+        return self._fitted is not None
+
+    @property
+    def fits(self) -> int:
+        """The number of finished fits."""
+        return self._fitted.fits if self._fitted else 0
+
+    @property
+    def history(self) -> dict[str, Floats]:
+        """One value for each epoch of the latest fit, finished or not.
+
+        "reconstruction", "kl" and "total" are validation losses per image, "training" is the total on the
+        training images, and "gamma" is the KL's offset in both totals.
+        """
+        return dict(zip(HISTORY, self._history.T.copy(), strict=True))
+
+    @property
+    def converged(self) -> bool:
+        """Whether the validation loss (without gamma) had stopped falling at the end of the latest fit.
+
+        That takes ten epochs or more, of which the last fifth lowered it by less than 1%.
+        """
+        return has_converged(self._history)
+
+    @property
+    def _image_form(self) -> ImageForm:
+        """That of the latest training set."""
+        assert self._fitted
+        return self._fitted.form
+
+    @property
+    def _history(self) -> Floats:
+        latest = self._unfinished or self._fitted
+        return latest.history if latest else np.empty((0, len(HISTORY)))
+
+    def fit(
+        self,
+        images: ArrayLike,
+        *,
+        epochs: int | None = None,
+        preset: Literal["fast", "paper"] = "fast",
+        kl_loss: Literal["linear", "absolute"] = "linear",
+        progress: bool = False,
+        callback: Callable[[Self], object] | None = None,
+    ) -> Self:
+        """Train, and keep the weights of the epoch with the lowest validation loss.
+
+        After a finished fit this trains on from its weights. An unfinished one, saved from `callback` or
+        after an interrupt, is continued exactly if the arguments are the same, and dropped if not.
+
+        Args:
+            images: Shape (n, height, width), black and white or grey, at most 1,024 pixels a side. A tenth
+                is held out; fewer than ten images serve for both training and validation.
+            epochs: None plans a number from the preset and n, then goes on until `converged`, for at most
+                three times as many.
+            preset: "paper" takes batches of 128. "fast" takes batches of 32 and starts the output at the
+                mean pixel, and needs about a quarter of the epochs.
+            kl_loss: "linear" is the paper's 4 (KL - gamma); "absolute" is 4 |KL - gamma| of Burgess et al.
+            progress: Show a progress bar.
+            callback: Called with this VAE after each epoch.
+        """
+        pixels = self._images(images) if self.trained else checks.images("images", images)
+        if not len(pixels):
+            raise ValueError("images must hold at least one image")
+        checks.function("callback", callback, optional=True)
+        plan = Plan(
+            None if epochs is None else checks.integer("epochs", epochs),
+            checks.choice("preset", preset, PRESETS),
+            checks.choice("kl_loss", kl_loss, ("linear", "absolute")),
+            len(pixels),
+            zlib.crc32(pixels.data, pixels.shape[1]),
+        )
+        architecture = Architecture(self.latent_dim, self.width, (pixels.shape[1], pixels.shape[2]))
+        fits = self.fits
+        trainer = Trainer(architecture, self._backend, plan, pixels, (self.seed, fits))
+        snapshot = self._unfinished
+        if snapshot is None or snapshot.plan != plan:
+            snapshot = Snapshot.start(
+                plan, self._fitted.weights if self._fitted else trainer.initial_weights()
+            )
+        self._architecture, self._unfinished = architecture, snapshot
+
+        with progress_bar("Training the VAE", plan.least_epochs, progress) as update:
+            while not plan.is_done(snapshot.history):
+                self._unfinished = snapshot = trainer.epoch(snapshot)
+                update(len(snapshot.history), f"validation loss {self.history['total'][-1]:.1f}")
+                if callback:
+                    callback(self)
+
+        network = self._backend.network(architecture, self._backend.tensor(snapshot.best_weights))
+        means = self._means(network, pixels)
+        fitted = _Fitted(
+            fits + 1,
+            snapshot.best_weights,
+            snapshot.history,
+            np.stack([means.min(0), means.max(0)]),
+            ImageForm.of(pixels),
+        )
+        self._fitted, self._network, self._unfinished = fitted, network, None
+        return self
+
+    def encode(self, images: ArrayLike) -> Floats:
+        """The latent means of `images`, shape (n, latent_dim). Nothing is sampled."""
+        network, _, _ = self._ready()
+        return self._means(network, self._images(images))
+
+    def measures(self, images: ArrayLike) -> Floats:
+        """The latent means, scaled so that the training images span [0, 1] on each axis.
+
+        Other images may fall outside. An axis on which the training images agree is shifted to 0, not scaled.
+        """
+        _, _, (low, high) = self._ready()
+        scaled: Floats = (self.encode(images) - low) / np.where(high > low, high - low, 1)
+        return scaled
+
+    def decode(self, latents: ArrayLike) -> Singles:
+        """The probability that each pixel is set, shape (n, height, width)."""
+        network, image_shape, _ = self._ready()
+        vectors = checks.finite("latents", latents, (None, self.latent_dim))
+        if np.abs(vectors).max(initial=0) > 1e12:
+            raise ValueError("latents must lie in [-1e12, 1e12]")
+        checks.fits_memory("the decoded images", 4 * len(vectors) * math.prod(image_shape))
+        decoded = np.empty((len(vectors), *image_shape), np.float32)
+        self._in_chunks(lambda chunk: network.decode(chunk).sigmoid_(), vectors.astype(np.float32), decoded)
+        return decoded
+
+    def get_state(self) -> State:
+        return {
+            "latent_dim": self.latent_dim,
+            "width": self.width,
+            "seed": self.seed,
+            "device": self.device,
+            "precision": self.precision,
+            "image_shape": self.image_shape and list(self.image_shape),
+            "fitted": self._fitted and asdict(self._fitted),
+            "unfinished": self._unfinished and asdict(self._unfinished),
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        settings = {name: state[name] for name in ("latent_dim", "width", "seed", "precision")}
+        vae = cls(**settings, device=state["device"] if state["device"] in devices() else "auto")
+        if state["image_shape"] is None:
+            return vae
+        rows, columns = (checks.integer("image_shape", side) for side in state["image_shape"])
+        vae._architecture = architecture = Architecture(vae.latent_dim, vae.width, (rows, columns))
+        if (fitted := state["fitted"]) is not None:
+            vae._fitted = _Fitted(
+                checks.integer("fits", fitted["fits"]),
+                read_singles(fitted, "weights", (architecture.size,)),
+                read_history(fitted),
+                checks.finite("ranges", fitted["ranges"], (2, vae.latent_dim)).copy(),
+                ImageForm(**fitted["form"]),
+            )
+            vae._network = vae._backend.network(architecture, vae._backend.tensor(vae._fitted.weights))
+        if state["unfinished"] is not None:
+            vae._unfinished = Snapshot.from_state(state["unfinished"], architecture.size)
+        return vae
+
+    def _ready(self) -> tuple[Network, tuple[int, int], Floats]:
+        if not (self._network and self._architecture and self._fitted):
+            raise RuntimeError("this VAE is not trained; call fit(images) and let it finish")
+        return self._network, self._architecture.image_shape, self._fitted.ranges
+
+    def _images(self, images: ArrayLike) -> Array:
+        _, image_shape, _ = self._ready()
+        return checks.images(
+            "images", checks.shaped("images", checks.numeric("images", images), (None, *image_shape))
+        )
+
+    def _means(self, network: Network, pixels: Array) -> Floats:
+        checks.fits_memory("the latent means", 8 * len(pixels) * self.latent_dim)
+        means = np.empty((len(pixels), self.latent_dim))
+        self._in_chunks(lambda chunk: network.encode(chunk)[:, : self.latent_dim], pixels, means)
+        return means
+
+    def _in_chunks(self, function: Callable[[Tensor], Tensor], inputs: Array, outputs: Array) -> None:
+        size = math.ceil(_CHUNK_PIXELS / math.prod(self.image_shape or ()))
+        for start in range(0, len(inputs), size):
+            rows = slice(start, start + size)
+            outputs[rows] = function(self._backend.tensor(inputs[rows])).cpu().numpy()

@@ -1,0 +1,27 @@
+"""The network in torch's ordinary layers, which is how it runs on a GPU."""
+
+from torch import Tensor
+from torch.nn import functional
+
+from qdfast.autove.vae.architecture import Architecture
+
+
+class PlainNetwork:
+    def __init__(self, architecture: Architecture, weights: Tensor) -> None:
+        self._image_shape = architecture.image_shape
+        layers = architecture.split(weights)
+        *self._down, self._head = layers[:5]
+        self._expansion, *self._up, self._output = layers[5:]
+
+    def encode(self, images: Tensor) -> Tensor:
+        x = images[:, None].to(self._head.weight.dtype)
+        for layer in self._down:
+            x = functional.conv2d(x, *layer, stride=2, padding=3).relu_()
+        return functional.linear(x.flatten(1), *self._head)
+
+    def decode(self, latents: Tensor) -> Tensor:
+        x = functional.conv_transpose2d(latents[:, :, None, None], *self._expansion).relu_()
+        for layer in self._up:
+            x = functional.conv_transpose2d(x, *layer, stride=2, padding=3, output_padding=1).relu_()
+        rows, columns = self._image_shape
+        return functional.conv2d(x, *self._output, padding=3)[:, 0, :rows, :columns]

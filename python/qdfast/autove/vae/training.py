@@ -1,0 +1,228 @@
+"""Training, as a function from the state before an epoch to the state after it."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.optim.adam import adam
+
+from qdfast._base import checks
+from qdfast._base.checks import Array, Floats
+from qdfast.autove.vae.architecture import Architecture, Singles
+from qdfast.autove.vae.backend import Backend, Network
+from qdfast.autove.vae.loss import summed_losses
+from qdfast.storage import State
+
+KL_WEIGHT = 4
+FINAL_GAMMA = 5
+LEARNING_RATE = 0.001
+HISTORY = ("reconstruction", "kl", "total", "gamma", "training")
+_FEWEST_EPOCHS = 10
+_WARM_UP_STEPS = 30
+
+
+class Preset(NamedTuple):
+    batch_size: int
+    start_at_mean_pixel: bool
+    usual_epochs: int
+    """Enough for 512 shapes."""
+
+
+PRESETS = {"fast": Preset(32, True, 50), "paper": Preset(128, False, 500)}
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The arguments of one fit."""
+
+    epochs: int | None
+    preset: str
+    kl_loss: str
+    count: int
+    checksum: int
+    """Of the images and their height."""
+
+    @property
+    def least_epochs(self) -> int:
+        """Without a given number, ten times the images get about three times the steps."""
+        planned = PRESETS[self.preset].usual_epochs * math.sqrt(512 / max(self.count, 8))
+        return self.epochs or max(_FEWEST_EPOCHS, math.ceil(planned))
+
+    def gamma(self, epoch: int) -> float:
+        return FINAL_GAMMA * min(1, epoch / max(1, self.least_epochs - 1))
+
+    def is_done(self, history: Floats) -> bool:
+        if len(history) < self.least_epochs:
+            return False
+        return self.epochs is not None or has_converged(history) or len(history) >= 3 * self.least_epochs
+
+
+def has_converged(history: Floats) -> bool:
+    """Whether the last fifth of the epochs lowered the validation loss, without gamma, by less than 1%."""
+    loss = history[:, 0] + KL_WEIGHT * history[:, 1]
+    # Training starts on a plateau, so a few flat epochs prove nothing.
+    return len(loss) >= _FEWEST_EPOCHS and bool(loss.min() >= 0.99 * loss[: -(len(loss) // 5)].min())
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A fit between two epochs. It never changes, so an interrupt cannot leave it half updated."""
+
+    plan: Plan
+    weights: Singles
+    best_weights: Singles
+    moments: Singles
+    """Adam's first and second."""
+    history: Floats
+    """A row for each epoch, with the columns of HISTORY."""
+    steps: int = 0
+    """Of Adam, since these weights were drawn."""
+
+    @classmethod
+    def start(cls, plan: Plan, weights: Singles) -> Self:
+        return cls(
+            plan, weights, weights, np.zeros((2, len(weights)), np.float32), np.empty((0, len(HISTORY)))
+        )
+
+    @classmethod
+    def from_state(cls, state: State, size: int) -> Self:
+        return cls(
+            Plan(**state["plan"]),
+            read_singles(state, "weights", (size,)),
+            read_singles(state, "best_weights", (size,)),
+            read_singles(state, "moments", (2, size)),
+            read_history(state),
+            checks.integer("steps", state["steps"], 0),
+        )
+
+
+def read_singles(state: State, name: str, shape: checks.Shape) -> Singles:
+    array = checks.shaped(name, checks.numeric(name, state[name]), shape)
+    if array.dtype != np.float32 or not np.isfinite(array).all():
+        raise ValueError(f"{name} must hold finite float32 values")
+    return array.copy()
+
+
+def read_history(state: State) -> Floats:
+    return checks.finite("history", state["history"], (None, len(HISTORY))).copy()
+
+
+class Trainer:
+    """Holds the images of one fit on the device.
+
+    Every random draw follows from the epoch and from `key`: the seed and the number of earlier fits.
+    """
+
+    def __init__(
+        self, architecture: Architecture, backend: Backend, plan: Plan, images: Array, key: tuple[int, int]
+    ) -> None:
+        self._architecture, self._backend, self._plan = architecture, backend, plan
+        self._seed, self._earlier_fits = key
+        self._preset = PRESETS[plan.preset]
+        batch_pixels = min(len(images), self._preset.batch_size) * math.prod(architecture.image_shape)
+        checks.fits_memory(
+            "the widest layer of one training batch", 4 * 8 * architecture.width * batch_pixels
+        )
+        self._mean_pixel = float(np.clip(images.mean(), 0.001, 0.999))
+        rng = self._rng(0)
+        held_out, kept = np.split(rng.permutation(len(images)), [len(images) // 10])
+        self.training = backend.tensor(images[kept])
+        self.validation = backend.tensor(images[held_out]) if len(held_out) else self.training
+        # The same noise in every epoch, so that luck does not choose the best one.
+        self._validation_noise = self._noise(rng, len(self.validation))
+
+    def initial_weights(self, *attempt: int) -> Singles:
+        logit = math.log(self._mean_pixel / (1 - self._mean_pixel))
+        return self._architecture.initial_weights(
+            self._rng(1, *attempt), logit if self._preset.start_at_mean_pixel else 0
+        )
+
+    def epoch(self, before: Snapshot) -> Snapshot:
+        epoch, count, batch_size = len(before.history), len(self.training), self._preset.batch_size
+        rng, gamma = self._rng(2, epoch), self._plan.gamma(epoch)
+        batches = torch.split(self._backend.tensor(rng.permutation(count)), batch_size)
+        noises = torch.split(self._noise(rng, count), batch_size)
+        weights, moments = self._backend.tensor(before.weights), self._backend.tensor(before.moments)
+        summed = weights.new_zeros(())
+        for step, (rows, noise) in enumerate(zip(batches, noises, strict=True), before.steps):
+            summed += len(rows) * self.step(weights, moments, step, self.training[rows], noise, gamma)
+
+        network = self._backend.network(self._architecture, weights)
+        reconstruction, kl = self._validate(network)
+        total = self._total(reconstruction, kl, gamma).item()
+        row = [reconstruction.item(), kl.item(), total, gamma, summed.item() / count]
+        if not np.isfinite(row).all():
+            raise FloatingPointError(f"the VAE's loss is not finite in epoch {epoch + 1}; try another seed")
+        trained = weights.cpu().numpy()
+        is_best = total < before.history[:, HISTORY.index("total")].min(initial=math.inf)
+        after = replace(
+            before,
+            weights=trained,
+            best_weights=trained if is_best else before.best_weights,
+            moments=moments.cpu().numpy(),
+            history=np.vstack([before.history, row]),
+            steps=before.steps + len(batches),
+        )
+        if self._is_blind(network):  # no gradient reaches a dead layer, so only new weights can help
+            return replace(after, weights=self.initial_weights(epoch), moments=0 * after.moments, steps=0)
+        return after
+
+    def step(
+        self, weights: Tensor, moments: Tensor, steps_done: int, images: Tensor, noise: Tensor, gamma: float
+    ) -> Tensor:
+        """Take one step of Adam, in place, and return the loss before it."""
+        leaf = weights.detach().requires_grad_()
+        with torch.enable_grad():
+            network = self._backend.network(self._architecture, leaf)
+            reconstruction, kl = summed_losses(network, images, noise) / len(images)
+            loss = self._total(reconstruction, kl, gamma)
+        # Adam's first steps move every weight by the whole rate, which would wreck a trained network.
+        warmth = min(1, (steps_done + 1) / _WARM_UP_STEPS) if self._earlier_fits else 1
+        # The function, because building torch.optim.Adam imports torch's compiler, which takes seconds.
+        adam(
+            [weights],
+            list(torch.autograd.grad(loss, leaf)),
+            [moments[0]],
+            [moments[1]],
+            [],
+            [weights.new_full((), steps_done)],
+            fused=True,
+            amsgrad=False,
+            beta1=0.9,
+            beta2=0.999,
+            lr=LEARNING_RATE * warmth,
+            weight_decay=0,
+            eps=1e-8,
+            maximize=False,
+        )
+        return loss.detach()
+
+    def _is_blind(self, network: Network) -> bool:
+        """Whether different images all get one code, as they do once every unit of a layer has died."""
+        images = self.training[: self._preset.batch_size]
+        codes = network.encode(images)
+        return bool((codes == codes[0]).all() and (images != images[0]).any())
+
+    def _validate(self, network: Network) -> Tensor:
+        size = self._preset.batch_size
+        batches = zip(
+            torch.split(self.validation, size), torch.split(self._validation_noise, size), strict=True
+        )
+        return torch.stack([summed_losses(network, *batch) for batch in batches]).sum(0) / len(
+            self.validation
+        )
+
+    def _total(self, reconstruction: Tensor, kl: Tensor, gamma: float) -> Tensor:
+        excess = kl - gamma
+        return reconstruction + KL_WEIGHT * (excess.abs() if self._plan.kl_loss == "absolute" else excess)
+
+    def _rng(self, *stream: int) -> np.random.Generator:
+        return np.random.default_rng(
+            np.random.SeedSequence(self._seed, spawn_key=(self._earlier_fits, *stream))
+        )
+
+    def _noise(self, rng: np.random.Generator, count: int) -> Tensor:
+        return self._backend.tensor(rng.standard_normal((count, self._architecture.latent_dim), np.float32))

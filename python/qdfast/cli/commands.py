@@ -1,0 +1,134 @@
+"""The command line. Each command imports what it needs, so that `--help` is quick."""
+
+import io
+import os
+import sys
+import traceback
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import App, CycloptsError, Parameter
+
+from qdfast._base.allocator import keep_freed_memory
+from qdfast._base.version import __version__
+from qdfast.experiments.options import AutoVEOptions, MetaOptions, StudyName, StudyOptions
+
+app = App(
+    name="qdfast",
+    help="Quality-diversity optimisation. Run a command again on the same folder to resume it.",
+    version=__version__,
+    suppress_keyboard_interrupt=False,
+)
+_FLAT = Parameter(name="*")
+
+
+@app.command
+def autove(
+    *, out: Path, options: Annotated[AutoVEOptions, _FLAT] = AutoVEOptions(), device: str = "auto"
+) -> None:
+    """Find diverse shapes with AutoVE.
+
+    Args:
+        out: The folder for the results.
+        device: Where the VAE runs: cpu, cuda, mps, or auto for the best of them.
+    """
+    from qdfast.experiments.runs.autove import run
+
+    keep_freed_memory()
+    # Torch's threads otherwise spin so long that training crawls whenever another process shares the cores.
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+    _tell(run(out, options, device), out)
+
+
+@app.command
+def meta(*, out: Path, options: Annotated[MetaOptions, _FLAT] = MetaOptions()) -> None:
+    """Evolve a repertoire for a robot arm that may be damaged.
+
+    Args:
+        out: The folder for the results.
+    """
+    from qdfast.experiments.runs.meta import run
+
+    _tell(run(out, options), out)
+
+
+@app.command
+def study(
+    name: StudyName,
+    /,
+    *,
+    out: Path,
+    options: Annotated[StudyOptions, _FLAT] = StudyOptions(),
+    workers: int | None = None,
+    scheduler: str | None = None,
+    reuse: Path | None = None,
+) -> None:
+    """Repeat an experiment of one of the papers, and judge its claims.
+
+    Args:
+        name: reconstruction and expansion are AutoVE's; feature-maps and damage are meta-evolution's.
+        out: The folder for the results.
+        workers: Local processes; one a core by default, up to 8.
+        scheduler: The address of a Dask scheduler to use instead.
+        reuse: Another study's folder, whose finished runs are taken where they are the same.
+    """
+    from qdfast.experiments.reports import write_report
+    from qdfast.experiments.studies import conduct
+
+    failed = conduct(name, out, options, workers=workers, scheduler=scheduler, reuse=reuse, say=_say)
+    if failed:
+        raise RuntimeError(f"{len(failed)} runs failed; the same command tries them again")
+    _tell(write_report(out), out)
+
+
+@app.command
+def report(folder: Path, /) -> None:
+    """Write report.html for a run or a study, with its figures and tables beside it.
+
+    Args:
+        folder: The --out of that run or study.
+    """
+    from qdfast.experiments.reports import PAGE, write_report
+
+    write_report(folder)
+    print(f"Wrote {folder / PAGE}")
+
+
+def main(arguments: list[str] | None = None) -> None:
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):  # a path that the terminal cannot show is no reason to fail
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        with warnings.catch_warnings(action="default", category=RuntimeWarning):
+            warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
+            app(arguments, exit_on_error=False, print_error=False)
+    except KeyboardInterrupt:
+        _say("stopped; the same command goes on from here")
+        sys.exit(130)
+    except Exception as error:
+        expected = isinstance(error, CycloptsError | ValueError | RuntimeError | OSError)
+        _say(f"error: {'' if expected else type(error).__name__ + ': '}{error}{_place(error)}")
+        sys.exit(2 if isinstance(error, CycloptsError) else 1)
+
+
+def _place(error: Exception) -> str:
+    """Where it arose, if that is in the user's own code."""
+    ours = Path(__file__).parents[1], Path(sys.prefix), Path(sys.base_prefix)
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        file = Path(frame.filename)
+        if file.is_file() and "site-packages" not in file.parts and not any(map(file.is_relative_to, ours)):
+            return f" ({file.name}, line {frame.lineno})"
+    return ""
+
+
+def _say(message: str) -> None:
+    print("qdfast:", *message.split(), file=sys.stderr)
+
+
+def _tell(summary: Mapping[str, object], out: Path) -> None:
+    for name, value in summary.items():
+        print(f"{name}: {value:.6g}" if isinstance(value, float) else f"{name}: {value}")
+    files = sorted(path.name for path in out.iterdir() if not path.name.startswith("."))
+    print(f"In {out}: {', '.join(files)}")

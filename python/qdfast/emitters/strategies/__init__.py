@@ -1,0 +1,1 @@
+"""Evolution strategies, which learn where to sample from ranked samples."""

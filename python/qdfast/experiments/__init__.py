@@ -1,0 +1,1 @@
+"""The papers' settings, the commands' folders, the studies and their reports."""

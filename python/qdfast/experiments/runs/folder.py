@@ -1,0 +1,113 @@
+"""A folder that belongs to one run or study."""
+
+import json
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock, Timeout
+from matplotlib.figure import Figure
+
+from qdfast._base.checks import Array
+from qdfast.images.files import RUN_MARK
+from qdfast.storage import State, difference, replacing
+from qdfast.storage.migrations import FORMAT_VERSION
+
+SETTINGS = "settings.json"
+SUMMARY = "summary.json"
+CHECKPOINT = "checkpoint.npz"
+_WRITTEN_SUFFIXES = (".json", ".npz", ".png", ".html", ".csv")
+_WRITTEN_FOLDERS = ("shapes", "runs")
+
+
+@contextmanager
+def claimed(folder: Path, command: str, settings: State, *, may_grow: str | None = None) -> Iterator[None]:
+    """Hold a folder that is new or has these settings. The setting named `may_grow` can have been lower."""
+    wanted = {"command": command, **settings}
+    _refuse_others(folder, wanted, may_grow)
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / RUN_MARK, blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise ValueError(f"{folder} is in use by another qdfast process") from None
+    try:
+        _refuse_others(folder, wanted, may_grow)  # again, since another process may have come first
+        write_json(folder / SETTINGS, {"format": FORMAT_VERSION, **wanted})
+        yield
+    finally:
+        lock.release()
+
+
+def finished(folder: Path) -> State:
+    """The summary of a finished run, which is never made again. It is empty for any other."""
+    if not (folder / SUMMARY).exists():
+        return {}
+    warnings.warn(
+        f"the run in {folder} is already finished; nothing was evaluated", RuntimeWarning, stacklevel=2
+    )
+    return read_json(folder / SUMMARY)
+
+
+def read_settings(folder: Path) -> State:
+    if not (folder / SETTINGS).is_file():
+        raise ValueError(f"{folder} holds no qdfast run or study: it has no {SETTINGS}")
+    settings = read_json(folder / SETTINGS)
+    version = settings.pop("format", None)
+    if not (isinstance(version, int) and "command" in settings):
+        raise ValueError(f"{folder / SETTINGS} is not qdfast's")
+    if version > FORMAT_VERSION:
+        raise ValueError(f"{folder} has format version {version}, newer than this qdfast reads; upgrade it")
+    return settings
+
+
+def read_json(path: Path) -> State:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (ValueError, TypeError) as error:
+        raise ValueError(f"{path} is damaged: {error}") from None
+
+
+def write_json(path: Path, values: Mapping[str, Any]) -> None:
+    with replacing(path) as file:
+        file.write(json.dumps(values, indent=2, ensure_ascii=True).encode() + b"\n")
+
+
+def read_arrays(path: Path) -> dict[str, Array]:
+    with path.open("rb") as file:
+        try:
+            return dict(np.load(file))
+        except Exception as error:
+            raise ValueError(f"{path} is damaged: {error}") from None
+
+
+def write_arrays(path: Path, arrays: Mapping[str, Array]) -> None:
+    with replacing(path) as file:
+        np.savez_compressed(file, allow_pickle=False, **arrays)
+
+
+def new_figure(width: float, height: float) -> Figure:
+    return Figure((width, height), layout="constrained")
+
+
+def write_figure(path: Path, figure: Figure) -> None:
+    with replacing(path) as file:
+        figure.savefig(file, format="png", dpi=110)
+
+
+def _refuse_others(folder: Path, wanted: State, may_grow: str | None) -> None:
+    if (folder / SETTINGS).exists():
+        saved = read_settings(folder)
+        if may_grow and saved.get(may_grow) in range(wanted[may_grow]):
+            saved[may_grow] = wanted[may_grow]
+        if found := difference(saved, wanted):
+            raise ValueError(f"{folder} holds another run: {found}; choose another --out")
+    elif folder.exists():
+        for path in folder.iterdir():
+            if path.suffix.lower() in _WRITTEN_SUFFIXES or path.name in _WRITTEN_FOLDERS:
+                raise ValueError(
+                    f"{folder} holds {path.name}, which is not from a qdfast run; choose another --out"
+                )

@@ -1,0 +1,1 @@
+"""Bitmaps: their form, and folders of them."""

@@ -1,0 +1,1 @@
+"""Where solutions lie, and samples of it."""

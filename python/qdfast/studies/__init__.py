@@ -1,5 +1,0 @@
-"""The experiments of both papers, as lists of independent runs."""
-
-from qdfast.studies.conductor import STUDIES, conduct, read_results
-
-__all__ = ["STUDIES", "conduct", "read_results"]

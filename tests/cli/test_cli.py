@@ -1,0 +1,134 @@
+import json
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+from filelock import FileLock
+
+import qdfast as qd
+from qdfast import cli
+
+PIXELS = ["autove", "--measures", "pixels", "--generations", "5", "--capacity", "30"]
+TINY = ["--epochs", "2", "--generations", "4", "--capacity", "20", "--resolution", "24"]
+
+
+@pytest.fixture
+def qdfast(monkeypatch, capsys, tmp_path):
+    """Runs a command in this process, and gives its exit status and what it wrote to stderr."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(cli.commands, "keep_freed_memory", lambda: None)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            cli.main(list(arguments))
+        return stop.value.code, capsys.readouterr().err
+
+    return run
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def arrays(path):
+    with np.load(path) as opened:
+        return dict(opened)
+
+
+def test_autove_writes_what_it_says(qdfast, tmp_path):
+    assert qdfast("autove", "--out", "run", *TINY, "--latent-dim", "3")[0] == 0
+    elites, summary = arrays("run/elites.npz"), json.loads((tmp_path / "run/summary.json").read_text())
+    np.testing.assert_array_equal(elites["bitmap"], qd.shapes.rasterize(elites["solution"], resolution=24))
+    assert elites["measures"].shape == (20, 3)
+    assert summary["pure_diversity"] == qd.pure_diversity(elites["bitmap"], metric="hamming")
+    assert summary["summed_objective"] == pytest.approx(qd.shapes.symmetry(elites["bitmap"]).sum())
+    assert summary["vae_converged"] is False
+    assert (tmp_path / "run/gallery.png").is_file()
+
+
+def test_images_an_own_objective_and_a_reused_vae(qdfast, tmp_path, rng):
+    qd.write_images(qd.shapes.rasterize(rng.uniform(*np.transpose(qd.shapes.BOUNDS), (12, 16))), "folder")
+    (tmp_path / "scores_here.py").write_text("def area(images): return images.mean(axis=(1, 2))")
+    common = "autove", "--images", "folder", "--objective", "scores_here:area"
+    assert qdfast(*common, *TINY, "--out", "first")[0] == 0
+    assert qdfast(*common, *TINY[2:], "--vae", "first/vae.npz", "--out", "second")[0] == 0
+    np.testing.assert_equal(arrays("second/elites.npz"), arrays("first/elites.npz"))
+    assert len(list((tmp_path / "first/shapes").glob("*.png"))) == 20
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([*PIXELS, "--seed", "1"], "seed is 0 there and 1 here"),
+        (["meta"], "command is 'autove' there and 'meta' here"),
+        (["study", "damage"], "holds another run"),
+        ([*PIXELS, "--colour"], "--colour"),
+        (["autove", "--search", "sideways"], "sideways"),
+        (["autove", "--threshold", "nan"], "threshold"),
+        (["autove", "--capacity", "0"], "capacity"),
+        (["autove", "--images", "nowhere"], "nowhere is not a folder"),
+        (["autove", "--objective", "nothing:here"], "cannot import"),
+        (["autove", "--objective", "os:getcwd"], "getcwd"),
+        (["autove", "--vae", "run/checkpoint.npz"], "no trained VAE"),
+        (["autove", "--device", "abacus"], "device"),
+        (["meta", "--evaluations", "-5"], "evaluations"),
+        (["study", "damage", "--workers", "0"], "workers"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_changes_nothing(qdfast, tmp_path, arguments, message):
+    qdfast(*PIXELS, "--out", "run")
+    before = contents(tmp_path)
+    status, error = qdfast(*arguments, "--out", "run")
+    assert status != 0
+    assert error.count("\n") == 1
+    assert message in error
+    assert contents(tmp_path) == before
+
+
+def test_a_busy_or_foreign_folder_is_refused(qdfast, tmp_path):
+    with FileLock(tmp_path / "run/.qdfast.lock"):
+        assert "in use" in qdfast(*PIXELS, "--out", "run")[1]
+    (tmp_path / "run/summary.json").write_text("mine")
+    assert "summary.json, which is not from a qdfast run" in qdfast(*PIXELS, "--out", "run")[1]
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [["meta", "--evaluations", "600000"], ["autove", "--epochs", "12", *TINY[2:], "--search", "latent"]],
+    ids=["meta", "autove"],
+)
+def test_a_killed_command_ends_as_an_unbroken_one(qdfast, tmp_path, arguments):
+    eager = "from qdfast import cli; from qdfast.storage import checkpoints as c\n"
+    eager += "c.LEAST_INTERVAL = c._WORK_PER_SAVE = 0; cli.main()"
+    checkpoint, sizes = tmp_path / "broken/checkpoint.npz", set()
+    with subprocess.Popen([sys.executable, "-c", eager, *arguments, "--out", "broken"]) as process:
+        while process.poll() is None and len(sizes) < 4:
+            sizes.add(checkpoint.exists() and checkpoint.stat().st_size)
+            time.sleep(0.002)
+        process.kill()
+    assert not (tmp_path / "broken/summary.json").exists()
+    for out in "broken", "whole":
+        assert qdfast(*arguments, "--out", out)[0] == 0
+    np.testing.assert_equal(arrays("broken/elites.npz"), arrays("whole/elites.npz"))
+    assert (tmp_path / "broken/summary.json").read_text() == (tmp_path / "whole/summary.json").read_text()
+
+
+def test_a_finished_run_is_left_alone_even_among_its_images(qdfast, tmp_path, rng):
+    qd.write_images(qd.shapes.rasterize(rng.uniform(0.5, 0.7, (12, 16))), "folder")
+    command = "autove", "--images", "folder", "--out", "folder/run", *TINY
+    assert qdfast(*command)[0] == 0
+    (tmp_path / "folder/run/checkpoint.npz").unlink()
+    before = contents(tmp_path)
+    status, message = qdfast(*command)
+    assert (status, contents(tmp_path)) == (0, before)
+    assert "already finished" in message
+
+
+def test_a_fault_in_the_objective_is_placed(qdfast, tmp_path):
+    (tmp_path / "faulty_scores.py").write_text("def score(bitmaps):\n    return undefined")
+    _, message = qdfast(*PIXELS, "--out", "run", "--objective", "faulty_scores:score")
+    assert "'undefined' is not defined (faulty_scores.py, line 2)" in message
+    assert not (tmp_path / "run").exists()

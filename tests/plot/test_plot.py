@@ -1,0 +1,81 @@
+import io
+
+import numpy as np
+import pytest
+from matplotlib import pyplot
+from matplotlib.figure import Figure
+
+import qdfast as qd
+from small_problems import ARCHIVES, bowl, boxes, mixed_search
+
+
+@pytest.fixture
+def ax():
+    return Figure().add_subplot()
+
+
+def pixels(ax):
+    return ax.images[-1].get_array().filled(np.nan)
+
+
+def test_a_grid_is_drawn_with_its_first_measure_across(ax):
+    archive = qd.GridArchive(solution_dim=1, dims=(3, 2), ranges=[(0, 3), (10, 12)])
+    archive.add([[0], [0]], [5, 7], [[2.5, 10], [0, 11.5]])
+    assert qd.plot.heatmap(archive, ax=ax, labels=["mass", "drag"]) is ax
+    np.testing.assert_array_equal(pixels(ax), [[np.nan, np.nan, 5], [7, np.nan, np.nan]])
+    assert (ax.get_xlabel(), ax.get_ylim()) == ("mass", (10, 12))
+
+
+@pytest.mark.parametrize(("more", "wanted"), [({}, 7), ({"at": {2: 0.1}}, 5), ({"at": {2: 0.9}}, 7)])
+def test_more_measures_are_projected_or_sliced(ax, more, wanted):
+    sizes = {"solution_dim": 1, "ranges": [(0, 1)] * 3}
+    for archive in (
+        qd.GridArchive(dims=(1, 1, 2), **sizes),
+        qd.CVTArchive(centroids=[[0.5, 0.5, 0], [0.5, 0.5, 1]], **sizes),
+    ):
+        archive.add([[0], [0]], [5, 7], [[0.5, 0.5, 0], [0.5, 0.5, 1]])
+        assert np.nanmax(pixels(qd.plot.heatmap(archive, ax=ax, **more))) == wanted
+
+
+def test_cvt_cells_follow_the_scaled_distance(ax):
+    archive = qd.CVTArchive(solution_dim=1, centroids=[[0, 0], [1, 1000]], ranges=[(0, 1), (0, 1000)])
+    archive.add([[0], [0]], [1, 2], archive.centroids)
+    image = pixels(qd.plot.heatmap(archive, ax=ax))
+    assert (image[400, 0], image[400, 300], image[100, 500]) == (1, 2, 2)
+
+
+@pytest.mark.parametrize("kind", ARCHIVES)
+@pytest.mark.parametrize("generations", [0, 5])
+def test_every_plot_draws_on_a_figure_of_its_own(kind, generations):
+    search = mixed_search(kind).run(bowl, generations)
+    for draw in (
+        qd.plot.heatmap,
+        qd.plot.scatter,
+        qd.plot.history,
+        lambda run: qd.plot.heatmap(run, measures=[1]),
+    ):
+        ax = draw(search)
+        ax.figure.savefig(io.BytesIO(), dpi=20)
+        assert ax.get_xlabel()
+        pyplot.close(ax.figure)
+
+
+def test_huge_archives_become_pixels(ax, rng):
+    archive = qd.GridArchive(solution_dim=1, dims=(10**6, 10**6), ranges=[(0, 1)] * 2)
+    archive.add(np.zeros((30_000, 1)), np.arange(30_000), rng.random((30_000, 2)))
+    for draw in qd.plot.heatmap, qd.plot.scatter:
+        assert np.nanmax(pixels(draw(archive, ax=ax))) == 29_999
+
+
+def test_history_draws_the_chosen_curve(ax):
+    search = mixed_search().run(bowl, 5)
+    (line,) = qd.plot.history(search, "coverage", ax=ax).lines
+    np.testing.assert_array_equal(
+        line.get_xydata().T, [search.history["evaluations"], search.history["coverage"]]
+    )
+
+
+def test_a_gallery_shows_every_pixel_of_every_image(ax, rng):
+    images = boxes(rng.random((7, 2)))
+    sheet = pixels(qd.plot.gallery(images, ax=ax, objective=rng.random(7), measures=rng.random((7, 1))))
+    assert (sheet.min(axis=2) < 0.99).sum() == images.sum()
