@@ -12,16 +12,21 @@ from qdfast.archives import CellArchive
 PAGE = Path(__file__).with_name("api.md")
 SECTIONS = {
     "One call": "map_elites cma_me cma_mae voronoi_elites auto_voronoi_elites meta_evolve",
-    "Archives": "Archive CellArchive GridArchive CVTArchive VoronoiArchive",
-    "Emitters": "GaussianEmitter IsoLineEmitter LatticeEmitter CMAEmitter Emitter",
-    "Search": "Search one_at_a_time load CheckpointError set_num_threads get_num_threads",
+    "Archives": "Archive CellArchive GridArchive CVTArchive VoronoiArchive CustomArchive",
+    "Emitters": "GaussianEmitter IsoLineEmitter LatticeEmitter CMAEmitter Emitter Strategy Space Results",
+    "Search": "Search Batch Scheduler one_at_a_time load CheckpointError set_num_threads get_num_threads",
     "AutoVE": "AutoVE VAE pure_diversity read_images write_images",
     "Meta-evolution": "MetaEvolution FeatureMap Database select_cover",
     "Plots": "plot",
     "Problems": "problems shapes arm",
 }
-INTERNAL = {"get_state", "from_state", "bind", "snap", "rows", "count", "index"}
-ABSTRACT = {"Archive", "CellArchive", "Emitter", "CheckpointError"}
+INTERNAL = {
+    *("get_state", "set_state", "from_state", "identity", "settings", "count", "index", "image_form"),
+    *("own_class", "totals", "checked_rows", "apply_rule", "operator", "snap", "rows"),
+}
+INTERFACES = {"Emitter", "Scheduler"}
+"""Users write every method of these."""
+ABSTRACT = {"Archive", "CellArchive", "Emitter", "Scheduler", "Space", "Results", "CheckpointError"}
 
 
 def signature(function: Any) -> str:
@@ -49,8 +54,9 @@ def describe(name: str, item: Any) -> Iterator[str]:
     yield prose(item)
     for member, value in vars(item).items() if inspect.isclass(item) else ():
         is_method = inspect.isfunction(value)
-        is_public = member[0] != "_" and (member not in INTERNAL or name == "Emitter")
-        if is_public and (is_method or isinstance(value, property)):
+        is_public = member[0] != "_" and (member not in INTERNAL or name in INTERFACES)
+        is_repeated = not getattr(value, "__doc__", None) and hasattr(item.__base__, member)
+        if is_public and not is_repeated and (is_method or isinstance(value, property)):
             yield f"**`{member}{signature(value) if is_method else ''}`** {prose(value)}".strip()
 
 

@@ -122,7 +122,7 @@ def test_a_killed_script_resumes(tmp_path):
     path = tmp_path / "file"
     code = """
 import small_problems as problems, qdfast.storage.checkpoints as checkpoints
-checkpoints.LEAST_INTERVAL = checkpoints._WORK_PER_SAVE = 0
+checkpoints.MOST_INTERVAL = checkpoints.LEAST_INTERVAL = 0
 problems.mixed_search().run(problems.bowl, until=10**9, checkpoint=sys.argv[1])
 """
     reached = 0

@@ -10,6 +10,7 @@ from .algorithms import map_elites as map_elites
 from .algorithms import meta_evolve as meta_evolve
 from .algorithms import voronoi_elites as voronoi_elites
 from .archives import Archive as Archive
+from .archives import CustomArchive as CustomArchive
 from .archives import CVTArchive as CVTArchive
 from .archives import GridArchive as GridArchive
 from .archives import VoronoiArchive as VoronoiArchive
@@ -20,6 +21,8 @@ from .emitters import Emitter as Emitter
 from .emitters import GaussianEmitter as GaussianEmitter
 from .emitters import IsoLineEmitter as IsoLineEmitter
 from .emitters import LatticeEmitter as LatticeEmitter
+from .emitters import Results as Results
+from .emitters import Strategy as Strategy
 from .images.files import read_images as read_images
 from .images.files import write_images as write_images
 from .loading import load as load
@@ -30,6 +33,9 @@ from .meta import select_cover as select_cover
 from .metrics.diversity import pure_diversity as pure_diversity
 from .problems import arm as arm
 from .problems import shapes as shapes
+from .search import Batch as Batch
+from .search import Scheduler as Scheduler
 from .search import Search as Search
 from .search import one_at_a_time as one_at_a_time
+from .space import Space as Space
 from .storage import CheckpointError as CheckpointError

@@ -4,10 +4,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from qdfast import archives
+from qdfast._base import checks, users_code
+from qdfast.archives import Archive
 from qdfast.autove import AutoVE
-from qdfast.emitters import BuiltIn, Emitter
+from qdfast.autove.latent_space import vae_class
+from qdfast.emitters import Emitter
 from qdfast.meta import Database, FeatureMap, MetaEvolution
-from qdfast.search import Search
+from qdfast.search import Scheduler, Search
 from qdfast.storage import CheckpointError, PathLike, Stored, reading
 
 _KINDS: dict[str, type[Stored]] = {
@@ -16,23 +19,39 @@ _KINDS: dict[str, type[Stored]] = {
 }
 
 
-def load(path: PathLike, *, emitters: Sequence[BuiltIn | Emitter] = ()) -> Any:
+def load(
+    path: PathLike,
+    *,
+    emitters: Sequence[Emitter] = (),
+    archive: Archive | None = None,
+    scheduler: Scheduler | None = None,
+) -> Any:
     """Open a saved archive, search, VAE, AutoVE, meta-evolution, feature map or database.
 
-    Loading never runs code from the file. A damaged or foreign file raises `CheckpointError`.
+    Loading never runs code from the file. A damaged or foreign file raises `CheckpointError`. Hand back a
+    fresh object of each class of your own, and it gets its saved state. Without them the file can be
+    read, but its search cannot go on.
 
     Args:
         path: A file from `save` or `checkpoint=`.
-        emitters: Fresh objects of your own emitter classes, if the search had any. They get their saved
-            state. Without them the search can be read, but cannot go on.
+        emitters: Your own emitters, in their order in the search.
+        archive: Your own archive.
+        scheduler: Your own scheduler.
     """
+    for emitter in checks.instance("emitters", emitters, Sequence):
+        checks.instance("each of the emitters", emitter, Emitter)
+    for name, part, wanted in ("archive", archive, Archive), ("scheduler", scheduler, Scheduler):
+        if part is not None:
+            checks.instance(name, part, wanted)
     with reading(path) as (kind, state):
         if kind == Search.kind:
-            return Search.from_state(state, emitters)
+            return Search.from_state(state, emitters, archive, scheduler)
+        if archive is not None and kind in archives.KINDS:
+            archives.refuse_other_archive(archive, kind, state["settings"])
+            users_code.call(archive.set_state, state)
+            return archive
         if kind == "vae":
-            from qdfast.autove.vae import VAE
-
-            return VAE.from_state(state)
+            return vae_class().from_state(state)
         if kind not in _KINDS:
             raise CheckpointError(f"holds a {kind}, which load does not open")
         return _KINDS[kind].from_state(state)

@@ -121,7 +121,7 @@ def test_it_resumes_bit_for_bit_from_every_save(search, tmp_path, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(checkpoints, "LEAST_INTERVAL", 0)
-        patch.setattr(checkpoints, "_WORK_PER_SAVE", 0)
+        patch.setattr(checkpoints, "MOST_INTERVAL", 0)
         patch.setattr(qd.AutoVE, "save", keep)
         whole = run(**settings, checkpoint=tmp_path / "file")
     assert (

@@ -357,7 +357,7 @@ def test_auto_takes_cuda_then_mps_then_the_cpu(monkeypatch, cuda, mps, wanted):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: int(cuda))
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
-    assert VAE()._backend.device.type == wanted
+    assert VAE().backend.device.type == wanted
 
 
 def test_the_gpu_path_keeps_every_tensor_on_its_device():

@@ -102,7 +102,7 @@ def test_a_busy_or_foreign_folder_is_refused(qdfast, tmp_path):
 )
 def test_a_killed_command_ends_as_an_unbroken_one(qdfast, tmp_path, arguments):
     eager = "from qdfast import cli; from qdfast.storage import checkpoints as c\n"
-    eager += "c.LEAST_INTERVAL = c._WORK_PER_SAVE = 0; cli.main()"
+    eager += "c.LEAST_INTERVAL = c.MOST_INTERVAL = 0; cli.main()"
     checkpoint, sizes = tmp_path / "broken/checkpoint.npz", set()
     with subprocess.Popen([sys.executable, "-c", eager, *arguments, "--out", "broken"]) as process:
         while process.poll() is None and len(sizes) < 4:

@@ -95,9 +95,9 @@ def test_each_study_runs_judges_and_draws(name, monkeypatch, request):
 
 
 def test_the_held_out_shapes():
-    assert [reconstruction._held_out(task).sum() for task in reconstruction.HELD_OUT] == [0, 49, 48, 48]
-    areas = reconstruction._family(0).sum(axis=(1, 2))
-    held_out = reconstruction._held_out("extrapolation")
+    assert [reconstruction.held_out_mask(task).sum() for task in reconstruction.HELD_OUT] == [0, 49, 48, 48]
+    areas = reconstruction.shape_family(0).sum(axis=(1, 2))
+    held_out = reconstruction.held_out_mask("extrapolation")
     assert areas[held_out].min() > areas[~held_out].max()
 
 

@@ -6,7 +6,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 
 import qdfast as qd
 from qdfast.images.form import keep_solid
-from qdfast.search import sobol
+from qdfast.space import sobol
 from reference import shapes as reference
 
 small_bitmaps = arrays(bool, array_shapes(min_dims=2, max_dims=2, max_side=12), fill=st.nothing())

@@ -74,7 +74,7 @@ def function(name: str, value: object, *, optional: bool = False) -> None:
 def path(name: str, value: object) -> Path:
     if not isinstance(value, str | os.PathLike):
         raise TypeError(f"{name} must be a path, got {value!r}")
-    return Path(value)
+    return Path(os.path.expanduser(value))  # noqa: PTH111 - Path.expanduser refuses a name such as "~old"
 
 
 def counts(name: str, value: Any) -> list[int]:

@@ -1,33 +1,25 @@
-"""The usual algorithms, each in one call."""
+"""The four classic algorithms, each in one call."""
 
 import math
-import os
-import warnings
-from collections.abc import Callable, Sequence
-from concurrent.futures import Executor
-from typing import Any, Literal, TypedDict, Unpack
+from collections.abc import Sequence
+from typing import Any, Literal, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qdfast._base import checks
+from qdfast._base import checks, users_code
 from qdfast.archives import Archive, CellArchive, CVTArchive, FieldSpecs, GridArchive, VoronoiArchive
 from qdfast.archives.cells import ThresholdMin
-from qdfast.autove import AutoVE
-from qdfast.autove.phenotypes import Objective, Render
 from qdfast.emitters import BuiltIn, CMAEmitter, GaussianEmitter, IsoLineEmitter
-from qdfast.emitters.base import check_sigma
-from qdfast.meta import MetaEvolution
-from qdfast.meta.evolution import MetaFitness
+from qdfast.emitters.built_in import check_sigma
 from qdfast.search import Evaluate, Search
-from qdfast.storage import PathLike
+from qdfast.search.options import RunOptions, refuse_unknown, select
 
 DEFAULT_EVALUATIONS = 100_000
 DEFAULT_BATCH_SIZE = 256
-_RUN_OPTIONS = ("executor", "checkpoint", "progress", "callback")
 
 
-class Options(TypedDict, total=False):
+class Options(RunOptions, total=False):
     """The arguments that the four classic algorithms share; `map_elites` explains them."""
 
     x0: ArrayLike | None
@@ -39,11 +31,6 @@ class Options(TypedDict, total=False):
     qd_score_offset: float
     extra_fields: FieldSpecs | None
     seed: int | None
-    executor: Executor | None
-    chunk_size: int | None
-    checkpoint: PathLike | None
-    progress: bool
-    callback: Callable[[Search], object] | None
 
 
 def map_elites(
@@ -57,6 +44,8 @@ def map_elites(
 ) -> Search:
     """MAP-Elites, with iso+line and Gaussian variation. Returns the search; see its `archive`.
 
+    It also takes every option of `Search.run`, such as `workers`, `timeout`, `checkpoint` and `progress`.
+
     Args:
         evaluate: Takes solutions of shape (n, genes) and returns the objective, shape (n,), and the
             measures, shape (n, measures). NaN marks a failure.
@@ -66,12 +55,13 @@ def map_elites(
         cells: The cells of a CVT archive instead. The default above four measures is 1,024.
         x0: A solution to start around.
         sigma: The size of a step in the genes' units. The default is a tenth of each range.
-        initial: As in `Search`, like `seed`.
+        initial: The first generation: the size of a Sobol sample of the bounds, or an array of solutions.
         evaluations: The total to stop at; 100,000 by default. The last generation may pass it.
         generations: Or the total of generations.
         batch_size: Solutions in a generation; 256 by default.
-        qd_score_offset: As in the archives, like `extra_fields`.
-        executor: As in `Search.run`, like `chunk_size`, `checkpoint`, `progress` and `callback`.
+        qd_score_offset: Taken from each objective in the QD score. Set it to the lowest objective.
+        extra_fields: Arrays to keep with each elite, as {"name": (shape, dtype)}.
+        seed: Decides every draw. None draws a fresh one.
     """
     archive = _cell_archive(_archive_settings(bounds, options), ranges, dims, cells)
     return _search(evaluate, archive, _variation(options), bounds, options)
@@ -128,7 +118,8 @@ def voronoi_elites(
     Args:
         ranges: Only weigh the measures equally; elites may lie outside them.
         measure_dim: The number of measures, if there are no `ranges`.
-        capacity: As in `VoronoiArchive`, like `metric`.
+        capacity: The number of elites to keep.
+        metric: "hamming" is the share of measures that differ.
     """
     if measure_dim is None:
         if ranges is None:
@@ -141,56 +132,8 @@ def voronoi_elites(
     return _search(evaluate, archive, _variation(options), bounds, options)
 
 
-def auto_voronoi_elites(
-    objective: Objective,
-    *,
-    render: Render | None = None,
-    bounds: ArrayLike | None = None,
-    images: ArrayLike | PathLike | None = None,
-    generations: int = 1024,
-    **options: Any,
-) -> AutoVE:
-    """AutoVE: give `bounds` and `render` to search parameters, or `images` to search for more like them.
-
-    `images` may also be a folder. `latent_dim`, `width` and `device` make a `VAE`, in place of `vae`. Every
-    other argument is that of `AutoVE` or of `AutoVE.run`.
-    """
-    if sizes := {name: options.pop(name) for name in ("latent_dim", "width", "device") if name in options}:
-        from qdfast.autove.vae import VAE
-
-        if options.get("vae") is not None:
-            raise TypeError(f"give vae= or {next(iter(sizes))}=, not both")
-        options["vae"] = VAE(**sizes, seed=options.get("seed") or 0)
-    if isinstance(images, str | os.PathLike):
-        from qdfast.images.files import read_images
-
-        images = read_images(images)
-    running = {name: options.pop(name) for name in _RUN_OPTIONS if name in options}
-    system = AutoVE(bounds=bounds, images=images, **options)
-    return system.run(objective, render=render, generations=generations, **running)
-
-
-def meta_evolve(
-    evaluate: Evaluate,
-    meta_fitness: MetaFitness,
-    *,
-    bounds: ArrayLike,
-    ranges: ArrayLike,
-    evaluations: int = 1_000_000,
-    **options: Any,
-) -> MetaEvolution:
-    """QD meta-evolution: find the measures whose map scores best on your `meta_fitness`.
-
-    Every argument is that of `MetaEvolution` or of `MetaEvolution.run`.
-    """
-    running = {name: options.pop(name) for name in _RUN_OPTIONS if name in options}
-    system = MetaEvolution(bounds=bounds, ranges=ranges, **options)
-    return system.run(evaluate, meta_fitness, evaluations=evaluations, **running)
-
-
 def _archive_settings(bounds: ArrayLike | None, options: Options) -> dict[str, Any]:
-    if unknown := sorted(options.keys() - Options.__optional_keys__):
-        raise TypeError(f"unexpected keyword argument {unknown[0]!r}")
+    refuse_unknown(options, Options)
     if bounds is not None:
         genes = len(checks.intervals("bounds", bounds, open_ended=True))
     elif (x0 := options.get("x0")) is not None and options.get("sigma") is not None:
@@ -250,14 +193,8 @@ def _search(
         raise TypeError("give generations= or evaluations=, not both")
     if generations is None:
         budget = checks.integer("evaluations", DEFAULT_EVALUATIONS if evaluations is None else evaluations)
-        rows = sum(emitter.rows for emitter in emitters)
-        start = search._initial
-        first = len(start) if isinstance(start, np.ndarray) else start or rows
-        generations = 1 + math.ceil(max(0, budget - first) / rows)
-    running: dict[str, Any] = {
-        name: value for name, value in options.items() if name in (*_RUN_OPTIONS, "chunk_size")
-    }
-    search.run(evaluate, until=checks.integer("generations", generations, 0), **running)
+        generations = 1 + math.ceil(max(0, budget - search.engine.start.count) / search.engine.emitters.rows)
+    search.run(evaluate, until=checks.integer("generations", generations, 0), **select(options, RunOptions))
     if isinstance(archive, CellArchive) and not archive.empty:
         _warn_of_missed_ranges(archive)
     return search
@@ -268,4 +205,4 @@ def _warn_of_missed_ranges(archive: CellArchive) -> None:
     missed = ((measures < archive.lower_bounds) | (measures > archive.upper_bounds)).all(axis=0)
     for axis in np.flatnonzero(missed):
         span = f"{measures[:, axis].min():.3g} to {measures[:, axis].max():.3g}"
-        warnings.warn(f"every elite lies outside ranges[{axis}], at {span}", RuntimeWarning, stacklevel=4)
+        users_code.warn(f"every elite lies outside ranges[{axis}], at {span}")

@@ -2,18 +2,31 @@
 
 from qdfast.archives.base import Archive, Stats
 from qdfast.archives.cells import CellArchive, CVTArchive, GridArchive
+from qdfast.archives.custom import CustomArchive
 from qdfast.archives.extras import FieldSpecs
 from qdfast.archives.voronoi import VoronoiArchive
+from qdfast.storage import CheckpointError, State, difference
 
-KINDS: dict[str, type[Archive]] = {cls.kind: cls for cls in (GridArchive, CVTArchive, VoronoiArchive)}
+KINDS: dict[str, type[Archive]] = {
+    cls.kind: cls for cls in (GridArchive, CVTArchive, VoronoiArchive, CustomArchive)
+}
+
+
+def refuse_other_archive(archive: Archive, kind: str, settings: State) -> None:
+    """Check an archive that the user hands back against the one in a file."""
+    if found := difference({"kind": kind, **settings}, {"kind": archive.kind, **archive.settings}):
+        raise CheckpointError(f"holds another archive: {found}")
+
 
 __all__ = [
     "KINDS",
     "Archive",
     "CVTArchive",
     "CellArchive",
+    "CustomArchive",
     "FieldSpecs",
     "GridArchive",
     "Stats",
     "VoronoiArchive",
+    "refuse_other_archive",
 ]

@@ -9,16 +9,15 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from qdfast import _core
 from qdfast._base import checks
 from qdfast._base.checks import Array, Floats
+from qdfast._base.frozen import Frozen
 from qdfast.archives.extras import STANDARD_FIELDS, Extras, FieldSpecs
+from qdfast.archives.store import Rows, Store, Totals
 from qdfast.storage import State, Stored
 
 MAX_DIM = 1 << 24
 _SAVED_FIELDS = ("solution", "objective", "measures", "extra", "threshold", "beaten")
-
-Batch = tuple[Floats, Floats, Floats, NDArray[np.uint8] | None]
 
 
 @dataclass(frozen=True)
@@ -34,8 +33,8 @@ class Stats:
     failures: int
 
 
-class Archive(Stored):
-    """The methods that grid, CVT and Voronoi archives share.
+class Archive(Frozen, Stored):
+    """The methods that every archive has.
 
     Every archive also takes these arguments.
 
@@ -46,23 +45,28 @@ class Archive(Stored):
         seed: For `sample_elites` and CVT centroids; a search has its own. None draws a fresh one.
     """
 
+    fixed = ("solution_dim", "measure_dim", "learning_rate", "capacity", "metric", "seed")
     measure_dim: int
-    cells: int
-    """The most elites that the archive can hold."""
-    learning_rate: float | None = None
-    _native: _core.Archive
+    learning_rate: float | None
+    store: Store
 
     def __init__(
-        self, solution_dim: int, qd_score_offset: float, extra_fields: FieldSpecs | None, seed: int | None
+        self,
+        solution_dim: int,
+        qd_score_offset: float,
+        extra_fields: FieldSpecs | None,
+        seed: int | None,
+        learning_rate: float | None = None,
     ) -> None:
+        self.learning_rate = learning_rate
         self.solution_dim = checks.integer("solution_dim", solution_dim, 1, MAX_DIM)
         self.qd_score_offset = checks.number("qd_score_offset", qd_score_offset)
-        self._extras = Extras(extra_fields)
-        self._sizes = self.solution_dim, self._extras.row_bytes
-        self._seed = checks.seed(seed)
+        self.extras = Extras(extra_fields)
+        self.sizes = self.solution_dim, self.extras.row_bytes
+        self.seed = checks.seed(seed)
 
     def __len__(self) -> int:
-        return len(self._native)
+        return len(self.store)
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         columns = self._read(self.field_list, None)
@@ -75,24 +79,49 @@ class Archive(Stored):
         filled = f"{stats.num_elites:,} of {self.cells:,} elites ({stats.coverage:.1%})"
         return f"<{type(self).__name__} {filled}, {sizes}{scores}>"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        original = next(cls for cls in type(self).__mro__ if "kind" in vars(cls))
+        if type(self) is original:
+            return self.from_state, (self.get_state(),)
+        # A subclass may take other arguments, and have attributes of its own.
+        attributes = {name: value for name, value in vars(self).items() if name != "store"}
+        return _rebuild_subclass, (type(self), original, Archive.get_state(self)), attributes
+
+    @property
+    @abstractmethod
+    def cells(self) -> int:
+        """The most elites that the archive can hold."""
+
     @property
     def empty(self) -> bool:
-        return not len(self._native)
+        return not len(self.store)
 
     @property
     def field_list(self) -> list[str]:
         """The names that `data` knows."""
-        return [*STANDARD_FIELDS, *self._extras.fields]
+        return [*STANDARD_FIELDS, *self.extras.fields]
 
     @cached_property
     def dtypes(self) -> dict[str, np.dtype[Any]]:
         standard = {name: np.dtype(np.int64 if name == "index" else np.float64) for name in STANDARD_FIELDS}
-        return standard | {name: dtype for name, (_, dtype) in self._extras.fields.items()}
+        return standard | {name: dtype for name, (_, dtype) in self.extras.fields.items()}
+
+    @property
+    def own_class(self) -> str | None:
+        """The name of the user's class, if a search depends on its code."""
+        is_changed = (
+            type(self).add is not Archive.add or type(self).sample_elites is not Archive.sample_elites
+        )
+        return type(self).__name__ if is_changed else None
+
+    @property
+    def totals(self) -> Totals:
+        return Totals(*self.store.totals())
 
     @property
     def stats(self) -> Stats:
         """`num_elites`, `coverage`, `qd_score`, `norm_qd_score`, `obj_max`, `obj_mean` and `failures`."""
-        count, total, best, failures = self._native.totals()
+        count, total, best, failures = self.store.totals()
         score = total - count * self.qd_score_offset
         highest, mean = (best, total / count) if count else (None, None)
         return Stats(count, count / self.cells, score, score / self.cells, highest, mean, failures)
@@ -100,7 +129,7 @@ class Archive(Stored):
     @property
     def best_elite(self) -> dict[str, Any] | None:
         """The fields of the elite with the highest objective; None in an empty archive."""
-        rank = self._native.best()
+        rank = self.store.best()
         return None if rank is None else _first(self._read(self.field_list, np.array([rank], np.int64)))
 
     def add(
@@ -112,7 +141,7 @@ class Archive(Stored):
         infinity and counted, and the rest of the batch goes in.
         """
         genes = checks.floats("solution", solution, (None, self.solution_dim))
-        status, value = self._native.add(self._batch(genes, objective, measures, extra_fields))
+        status, value = self.store.add(self.checked_rows(genes, objective, measures, extra_fields))
         return {"status": status, "value": value}
 
     def add_single(
@@ -123,7 +152,7 @@ class Archive(Stored):
         score = checks.floats("objective", objective, ())
         place = checks.floats("measures", measures, (self.measure_dim,))
         extras = {name: checks.numeric(name, value)[None] for name, value in extra_fields.items()}
-        status, value = self._native.add((genes, score, place, self._extras.pack(extras, score)))
+        status, value = self.store.add((genes, score, place, self.extras.pack(extras, score)))
         return {"status": status[0], "value": value[0]}
 
     def data(
@@ -166,9 +195,9 @@ class Archive(Stored):
 
         An empty cell gives NaN, an index of -1, and zeros in extra fields.
         """
-        queries = self._queries(measures)
+        queries = checks.finite("measures", measures, (None, self.measure_dim))
         self._check_rows("the retrieved elites", len(queries))
-        ranks = self._native.locate(queries)
+        ranks = self.store.locate(queries)
         return ranks >= 0, self._read(self.field_list, ranks)
 
     def retrieve_single(self, measures: ArrayLike) -> tuple[bool, dict[str, Any]]:
@@ -178,77 +207,79 @@ class Archive(Stored):
 
     def remap(self, new_measures: ArrayLike) -> None:
         """Give the elites new measures, in the order of `data()`, and let them compete again."""
-        self._native.remap(checks.finite("new_measures", new_measures, (len(self), self.measure_dim)))
+        self.store.remap(checks.finite("new_measures", new_measures, (len(self), self.measure_dim)))
 
     def clear(self) -> None:
         """Remove every elite."""
-        self._native.clear()
+        self.store.clear(self.settings.get("threshold_min") == "auto")
 
     def get_state(self) -> State:
         return {
-            "settings": self._settings(),
-            "seed": self._seed,
+            "settings": self.settings,
+            "seed": self.seed,
             "rng": self._rng.bit_generator.state if "_rng" in vars(self) else None,
-            "elites": self._native.fields(_SAVED_FIELDS, None),
-            "failures": self._native.totals()[3],
-            "threshold_min": self._native.threshold_min(),
+            "elites": self.store.fields(_SAVED_FIELDS, None),
+            "failures": self.totals.failures,
+            "threshold_min": self.store.threshold_min(),
         }
 
     @classmethod
     def from_state(cls, state: State) -> Self:
         archive = cls(**state["settings"], seed=state["seed"])
-        archive._restore(state)
+        archive.set_state(state)
         return archive
 
-    def _restore(self, state: State) -> None:
+    def set_state(self, state: State) -> None:
         elites = state["elites"]
-        self._native.restore(
+        self.store.restore(
             (elites["solution"], elites["objective"], elites["measures"], elites["extra"]),
             (elites["threshold"], elites["beaten"].view(np.uint8)),
             state["threshold_min"],
             state["failures"],
         )
-        self._seed = checks.seed(state["seed"])
+        vars(self)["seed"] = checks.seed(state["seed"])
         vars(self).pop("_rng", None)
         if state["rng"]:
             self._rng.bit_generator.state = state["rng"]
 
-    @abstractmethod
-    def _settings(self) -> State:
+    @property
+    def settings(self) -> State:
         """The arguments that make an empty archive like this one, apart from the seed."""
         return {
             "solution_dim": self.solution_dim,
             "qd_score_offset": self.qd_score_offset,
-            "extra_fields": self._extras.settings,
+            "extra_fields": self.extras.settings,
         }
 
     @cached_property
     def _rng(self) -> np.random.Generator:
-        return np.random.default_rng(self._seed)
+        return np.random.default_rng(self.seed)
 
-    def _batch(
+    def checked_rows(
         self, solution: Floats, objective: ArrayLike, measures: ArrayLike, extras: Mapping[str, ArrayLike]
-    ) -> Batch:
+    ) -> Rows:
+        """A batch in the form that the store takes. The solutions must have been checked."""
         scores = checks.floats("objective", objective, (len(solution),))
         places = checks.columns("measures", measures, len(solution), self.measure_dim)
-        return solution, scores, places, self._extras.pack(extras, scores)
+        return solution, scores, places, self.extras.pack(extras, scores)
 
     def _check_rows(self, what: str, count: int) -> None:
-        checks.fits_memory(
-            what, count * (8 * (self.solution_dim + self.measure_dim) + self._extras.row_bytes)
-        )
-
-    def _queries(self, measures: ArrayLike) -> Floats:
-        return checks.finite("measures", measures, (None, self.measure_dim))
+        checks.fits_memory(what, count * (8 * (self.solution_dim + self.measure_dim) + self.extras.row_bytes))
 
     def _read(self, names: Sequence[str], ranks: NDArray[np.int64] | None) -> dict[str, Array]:
-        extras = self._extras.fields
+        extras = self.extras.fields
         if not extras:
-            return self._native.fields(names, ranks)
-        read = self._native.fields(list({"extra" if name in extras else name for name in names}), ranks)
+            return self.store.fields(names, ranks)
+        read = self.store.fields(list({"extra" if name in extras else name for name in names}), ranks)
         return {
-            name: self._extras.unpack(read["extra"], name) if name in extras else read[name] for name in names
+            name: self.extras.unpack(read["extra"], name) if name in extras else read[name] for name in names
         }
+
+
+def _rebuild_subclass(subclass: type[Archive], original: type[Archive], state: State) -> Archive:
+    archive = original.from_state(state)
+    archive.__class__ = subclass
+    return archive
 
 
 def _first(columns: dict[str, Array]) -> dict[str, Any]:

@@ -33,29 +33,37 @@ class CellArchive(Archive):
             below the first batch of objectives.
     """
 
-    def _set_cells(self, ranges: Floats, learning_rate: float | None, threshold_min: ThresholdMin) -> None:
-        self._ranges, self.measure_dim = ranges, len(ranges)
+    store: _core.Archive
+
+    def __init__(
+        self,
+        solution_dim: int,
+        qd_score_offset: float,
+        extra_fields: FieldSpecs | None,
+        seed: int | None,
+        ranges: Floats,
+        learning_rate: float | None,
+        threshold_min: ThresholdMin,
+    ) -> None:
         if isinstance(threshold_min, str):
             self._given_min: ThresholdMin = checks.choice("threshold_min", threshold_min, ("auto",))
         elif threshold_min is None or (isinstance(threshold_min, float) and threshold_min == -math.inf):
             self._given_min = None
         else:
             self._given_min = checks.number("threshold_min", threshold_min)
-        if learning_rate is not None:
-            self.learning_rate = checks.number("learning_rate", learning_rate, 0, 1)
-        if self._given_min is None and self.learning_rate is not None:
-            if self.learning_rate != 1:
-                raise ValueError(
-                    'a learning_rate needs a threshold_min: the lowest useful objective, or "auto"'
-                )
-            self.learning_rate = None
+        rate = None if learning_rate is None else checks.number("learning_rate", learning_rate, 0, 1)
+        if self._given_min is None and rate not in (None, 1):
+            raise ValueError('a learning_rate needs a threshold_min: the lowest useful objective, or "auto"')
+        rate = None if self._given_min is None else rate
+        super().__init__(solution_dim, qd_score_offset, extra_fields, seed, rate)
+        self._ranges, self.measure_dim = ranges, len(ranges)
         minimum = -math.inf if self._given_min is None else self._given_min
-        self._rule = self.learning_rate, None if minimum == "auto" else minimum
+        self._rule = rate, None if minimum == "auto" else minimum
 
     @property
     def threshold_min(self) -> float | None:
         """Minus infinity if there is none, and None while "auto" waits for its first batch."""
-        return self._native.threshold_min()
+        return self.store.threshold_min()
 
     @property
     def lower_bounds(self) -> Floats:
@@ -71,15 +79,16 @@ class CellArchive(Archive):
 
     def index_of(self, measures: ArrayLike) -> NDArray[np.int64]:
         """The cell of each row of measures."""
-        return self._native.index_of(self._queries(measures))
+        return self.store.index_of(checks.finite("measures", measures, (None, self.measure_dim)))
 
     def index_of_single(self, measures: ArrayLike) -> int:
         """`index_of` for one point."""
         return int(self.index_of(checks.floats("measures", measures, (self.measure_dim,))[None])[0])
 
-    def _settings(self) -> State:
+    @property
+    def settings(self) -> State:
         own = {"ranges": self._ranges, "learning_rate": self.learning_rate, "threshold_min": self._given_min}
-        return super()._settings() | own
+        return super().settings | own
 
 
 class GridArchive(CellArchive):
@@ -105,11 +114,14 @@ class GridArchive(CellArchive):
         extra_fields: FieldSpecs | None = None,
         seed: int | None = 0,
     ) -> None:
-        super().__init__(solution_dim, qd_score_offset, extra_fields, seed)
         self._dims = checks.counts("dims", dims)
-        self._set_cells(checks.intervals("ranges", ranges, len(self._dims)), learning_rate, threshold_min)
-        self._native = _core.Archive.grid(self._sizes, self._dims, self._ranges, self._rule)
-        self.cells = math.prod(self._dims)
+        box = checks.intervals("ranges", ranges, len(self._dims))
+        super().__init__(solution_dim, qd_score_offset, extra_fields, seed, box, learning_rate, threshold_min)
+        self.store = _core.Archive.grid(self.sizes, self._dims, self._ranges, self._rule)
+
+    @property
+    def cells(self) -> int:
+        return math.prod(self._dims)
 
     @property
     def dims(self) -> NDArray[np.int64]:
@@ -119,7 +131,7 @@ class GridArchive(CellArchive):
     def boundaries(self) -> list[Floats]:
         """The cell edges along each measure, both ends included."""
         checks.fits_memory("the boundaries", 8 * sum(self._dims))
-        return self._native.edges()
+        return self.store.edges()
 
     def int_to_grid_index(self, int_indices: ArrayLike) -> NDArray[np.intp]:
         """Turn row-major cell numbers into one coordinate a measure."""
@@ -132,8 +144,9 @@ class GridArchive(CellArchive):
         columns = checks.shaped("grid_indices", indices, (None, self.measure_dim)).T
         return np.asarray(np.ravel_multi_index(tuple(columns), self._dims))
 
-    def _settings(self) -> State:
-        return {"dims": self._dims} | super()._settings()
+    @property
+    def settings(self) -> State:
+        return {"dims": self._dims} | super().settings
 
 
 class CVTArchive(CellArchive):
@@ -159,20 +172,24 @@ class CVTArchive(CellArchive):
         extra_fields: FieldSpecs | None = None,
         seed: int | None = 0,
     ) -> None:
-        super().__init__(solution_dim, qd_score_offset, extra_fields, seed)
-        self._set_cells(checks.intervals("ranges", ranges), learning_rate, threshold_min)
+        box = checks.intervals("ranges", ranges)
+        super().__init__(solution_dim, qd_score_offset, extra_fields, seed, box, learning_rate, threshold_min)
         if np.isscalar(centroids):
             most = min(MAX_CENTROIDS, _MAX_CENTROID_VALUES // self.measure_dim)
             count = checks.integer("centroids", centroids, 1, most)
-            unit = _core.spread_centroids(count, self.measure_dim, self._seed)
+            unit = _core.spread_centroids(count, self.measure_dim, self.seed)
             centroids = self.lower_bounds + unit * self.interval_size
         self._centroids = checks.finite("centroids", centroids, (None, self.measure_dim)).copy()
-        self._native = _core.Archive.cvt(self._sizes, self._centroids, self._ranges, self._rule)
-        self.cells = len(self._centroids)
+        self.store = _core.Archive.cvt(self.sizes, self._centroids, self._ranges, self._rule)
+
+    @property
+    def cells(self) -> int:
+        return len(self._centroids)
 
     @property
     def centroids(self) -> Floats:
         return self._centroids.copy()
 
-    def _settings(self) -> State:
-        return super()._settings() | {"centroids": self._centroids}
+    @property
+    def settings(self) -> State:
+        return super().settings | {"centroids": self._centroids}

@@ -32,6 +32,11 @@ class Extras:
     def settings(self) -> State:
         return {name: [list(shape), dtype.str] for name, (shape, dtype) in self.fields.items()}
 
+    def checked(self, given: Mapping[str, ArrayLike], objective: Array) -> dict[str, Array]:
+        """Copies of the fields of a batch, in their own types."""
+        packed = self.pack(given, objective)
+        return {} if packed is None else {name: self.unpack(packed, name) for name in self.fields}
+
     def pack(self, given: Mapping[str, ArrayLike], objective: Array) -> NDArray[np.uint8] | None:
         if not (given or self.fields):
             return None

@@ -12,7 +12,7 @@ from qdfast.archives.base import MAX_DIM, Archive
 from qdfast.archives.extras import FieldSpecs
 from qdfast.storage import State
 
-MAX_CAPACITY = 1_000_000
+MAX_CAPACITY = _core.MAX_VORONOI_POINTS
 
 
 class VoronoiArchive(Archive):
@@ -44,10 +44,14 @@ class VoronoiArchive(Archive):
     ) -> None:
         super().__init__(solution_dim, qd_score_offset, extra_fields, seed)
         self.measure_dim = checks.integer("measure_dim", measure_dim, 1, MAX_DIM)
-        self.cells = self.capacity = checks.integer("capacity", capacity, 1, MAX_CAPACITY)
+        self.capacity = checks.integer("capacity", capacity, 1, MAX_CAPACITY)
         self.metric = checks.choice("metric", metric, ("euclidean", "hamming"))
         self._ranges = None if ranges is None else checks.intervals("ranges", ranges, self.measure_dim)
-        self._native = _core.Archive.voronoi(self._sizes, self.measure_dim, self.cells, metric, self._ranges)
+        self.store = _core.Archive.voronoi(self.sizes, self.measure_dim, self.capacity, metric, self._ranges)
+
+    @property
+    def cells(self) -> int:
+        return self.capacity
 
     @property
     def lower_bounds(self) -> Floats:
@@ -59,6 +63,7 @@ class VoronoiArchive(Archive):
         """The highest measures among the elites."""
         return np.asarray(self.data("measures").max(axis=0, initial=-np.inf))
 
-    def _settings(self) -> State:
+    @property
+    def settings(self) -> State:
         own = {"measure_dim": self.measure_dim, "capacity": self.capacity, "metric": self.metric}
-        return super()._settings() | own | {"ranges": self._ranges}
+        return super().settings | own | {"ranges": self._ranges}

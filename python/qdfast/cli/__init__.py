@@ -1,5 +1,6 @@
 """The command line."""
 
-from qdfast.cli.commands import app, main
+from qdfast.cli.commands import app
+from qdfast.cli.entry import main
 
 __all__ = ["app", "main"]

@@ -1,19 +1,16 @@
 """The command line. Each command imports what it needs, so that `--help` is quick."""
 
-import io
 import os
 import sys
-import traceback
-import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, Parameter
 
 from qdfast._base.allocator import keep_freed_memory
 from qdfast._base.version import __version__
-from qdfast.experiments.options import AutoVEOptions, MetaOptions, StudyName, StudyOptions
+from qdfast.experiments.options import AutoVEOptions, EvaluationOptions, MetaOptions, StudyName, StudyOptions
 
 app = App(
     name="qdfast",
@@ -26,7 +23,11 @@ _FLAT = Parameter(name="*")
 
 @app.command
 def autove(
-    *, out: Path, options: Annotated[AutoVEOptions, _FLAT] = AutoVEOptions(), device: str = "auto"
+    *,
+    out: Path,
+    options: Annotated[AutoVEOptions, _FLAT] = AutoVEOptions(),
+    evaluation: Annotated[EvaluationOptions, _FLAT] = EvaluationOptions(),
+    device: str = "auto",
 ) -> None:
     """Find diverse shapes with AutoVE.
 
@@ -39,7 +40,8 @@ def autove(
     keep_freed_memory()
     # Torch's threads otherwise spin so long that training crawls whenever another process shares the cores.
     os.environ.setdefault("GOMP_SPINCOUNT", "10000")
-    _tell(run(out, options, device), out)
+    out = _settled(out)
+    _tell(run(out, options, evaluation, device), out)
 
 
 @app.command
@@ -51,6 +53,7 @@ def meta(*, out: Path, options: Annotated[MetaOptions, _FLAT] = MetaOptions()) -
     """
     from qdfast.experiments.runs.meta import run
 
+    out = _settled(out)
     _tell(run(out, options), out)
 
 
@@ -77,7 +80,8 @@ def study(
     from qdfast.experiments.reports import write_report
     from qdfast.experiments.studies import conduct
 
-    failed = conduct(name, out, options, workers=workers, scheduler=scheduler, reuse=reuse, say=_say)
+    out, reuse = _settled(out), reuse and _settled(reuse)
+    failed = conduct(name, out, options, workers=workers, scheduler=scheduler, reuse=reuse, say=say)
     if failed:
         raise RuntimeError(f"{len(failed)} runs failed; the same command tries them again")
     _tell(write_report(out), out)
@@ -92,39 +96,18 @@ def report(folder: Path, /) -> None:
     """
     from qdfast.experiments.reports import PAGE, write_report
 
+    folder = _settled(folder)
     write_report(folder)
     print(f"Wrote {folder / PAGE}")
 
 
-def main(arguments: list[str] | None = None) -> None:
-    for stream in sys.stdout, sys.stderr:
-        if isinstance(stream, io.TextIOWrapper):  # a path that the terminal cannot show is no reason to fail
-            stream.reconfigure(errors="backslashreplace")
-    try:
-        with warnings.catch_warnings(action="default", category=RuntimeWarning):
-            warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
-            app(arguments, exit_on_error=False, print_error=False)
-    except KeyboardInterrupt:
-        _say("stopped; the same command goes on from here")
-        sys.exit(130)
-    except Exception as error:
-        expected = isinstance(error, CycloptsError | ValueError | RuntimeError | OSError)
-        _say(f"error: {'' if expected else type(error).__name__ + ': '}{error}{_place(error)}")
-        sys.exit(2 if isinstance(error, CycloptsError) else 1)
-
-
-def _place(error: Exception) -> str:
-    """Where it arose, if that is in the user's own code."""
-    ours = Path(__file__).parents[1], Path(sys.prefix), Path(sys.base_prefix)
-    for frame in reversed(traceback.extract_tb(error.__traceback__)):
-        file = Path(frame.filename)
-        if file.is_file() and "site-packages" not in file.parts and not any(map(file.is_relative_to, ours)):
-            return f" ({file.name}, line {frame.lineno})"
-    return ""
-
-
-def _say(message: str) -> None:
+def say(message: str) -> None:
     print("qdfast:", *message.split(), file=sys.stderr)
+
+
+def _settled(folder: Path) -> Path:
+    """Where the folder is now, since an --objective may change the working folder."""
+    return Path(os.path.expanduser(folder)).absolute()  # noqa: PTH111 - Path.expanduser refuses "~old"
 
 
 def _tell(summary: Mapping[str, object], out: Path) -> None:

@@ -1,8 +1,11 @@
 """Emitters: where new solutions come from."""
 
-from qdfast.emitters.base import BuiltIn, Emitter
+from qdfast.emitters.base import Emitter
+from qdfast.emitters.built_in import BuiltIn
 from qdfast.emitters.cma import CMAEmitter
-from qdfast.emitters.variation import GaussianEmitter, IsoLineEmitter, LatticeEmitter
+from qdfast.emitters.results import Results
+from qdfast.emitters.strategies import Strategy
+from qdfast.emitters.variation import GaussianEmitter, IsoLineEmitter, LatticeEmitter, VariationEmitter
 from qdfast.storage import State
 
 _BUILT_IN = {cls.kind: cls for cls in (GaussianEmitter, IsoLineEmitter, LatticeEmitter, CMAEmitter)}
@@ -20,5 +23,8 @@ __all__ = [
     "GaussianEmitter",
     "IsoLineEmitter",
     "LatticeEmitter",
+    "Results",
+    "Strategy",
+    "VariationEmitter",
     "from_settings",
 ]

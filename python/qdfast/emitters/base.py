@@ -1,4 +1,4 @@
-"""The two sorts of emitter: those written in Python, and the settings of built-in ones."""
+"""The interface of every emitter."""
 
 from abc import ABC, abstractmethod
 from typing import ClassVar
@@ -6,15 +6,10 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qdfast import _core
-from qdfast._base import checks
 from qdfast._base.checks import Array, Floats
 from qdfast.archives import Archive
-from qdfast.storage import State
-
-MAX_BATCH = 10_000_000
-
-Sigma = float | list[float] | None
+from qdfast.emitters.results import Results
+from qdfast.space import Space
 
 
 class Emitter(ABC):
@@ -23,6 +18,9 @@ class Emitter(ABC):
     needs_elites: ClassVar[bool] = True
     """If set, the emitter is not asked while the archive is empty."""
 
+    def setup(self, space: Space, archive: Archive) -> None:  # noqa: B027
+        """Prepare for a search. It is called once, when the search is made."""
+
     @abstractmethod
     def ask(self, archive: Archive, rng: np.random.Generator) -> ArrayLike:
         """A batch of solutions, which the search clips to its bounds. Draw from `rng` to be repeatable."""
@@ -30,63 +28,20 @@ class Emitter(ABC):
     def tell(self, solution: Floats, objective: Floats, measures: Floats, added: dict[str, Array]) -> None:  # noqa: B027
         """Learn how that batch did. `added` holds each row's "status" and "value"."""
 
+    def observe(self, results: Results) -> None:  # noqa: B027
+        """See every batch of the search: the start, and the other emitters' solutions too."""
+
+    def spare(self) -> "Emitter | None":
+        """The emitter to ask in this one's place while it waits for `tell`, as it may with workers.
+
+        Return a new emitter, or this one if its batches may overlap, or None to sit out until then. By
+        default, an emitter sits out if it has a `tell`.
+        """
+        return self if type(self).tell is Emitter.tell else None
+
     def get_state(self) -> dict[str, Array]:
         """What a checkpoint must keep, as arrays."""
         return {}
 
     def set_state(self, state: dict[str, Array]) -> None:  # noqa: B027
         """Take back what `get_state` gave."""
-
-
-class BuiltIn(ABC):
-    """Holds settings only, so one object can serve any number of searches."""
-
-    kind: ClassVar[str]
-    """Names the class in files, so it never changes."""
-
-    def __init__(self, batch_size: int) -> None:
-        self.batch_size = checks.integer("batch_size", batch_size, 1, MAX_BATCH)
-
-    def __repr__(self) -> str:
-        return (
-            f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in vars(self).items())})"
-        )
-
-    @property
-    def rows(self) -> int:
-        """The solutions that it gives in a generation."""
-        return self.batch_size
-
-    @property
-    def settings(self) -> State:
-        return {"kind": self.kind, **vars(self)}
-
-    @abstractmethod
-    def bind(self, archive: Archive, bounds: Floats, x0: Floats | None) -> _core.Variation | Emitter:
-        """The working emitter for one search."""
-
-    def snap(self, solutions: Floats, bounds: Floats) -> Floats:
-        """Move a uniform starting sample onto the solutions that this emitter can reach."""
-        return solutions
-
-
-def check_sigma(name: str, value: ArrayLike | None) -> Sigma:
-    if value is None:
-        return None
-    array = checks.numeric(name, value)
-    array = checks.finite(name, array, (None,) if array.ndim else ())
-    if not (array > 0).all():
-        raise ValueError(f"{name} must be above 0, got {array.min()}")
-    sigma: Sigma = array.tolist()
-    return sigma
-
-
-def per_gene(name: str, sigma: Sigma, bounds: Floats, default_share: float) -> Floats:
-    """One sigma a gene. Without a given one, a share of each gene's range."""
-    if sigma is not None:
-        return checks.floats(
-            name, [sigma] * len(bounds) if isinstance(sigma, float) else sigma, (len(bounds),)
-        )
-    if not np.isfinite(bounds).all():
-        raise ValueError(f"{name} must be given, since there are no finite bounds to take it from")
-    return default_share * (bounds[:, 1] - bounds[:, 0])

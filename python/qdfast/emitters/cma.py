@@ -1,6 +1,7 @@
 """The emitter of CMA-ME (Fontaine et al. 2020) and CMA-MAE (Fontaine and Nikolaidis 2023)."""
 
-from typing import Literal
+import copy
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,8 +10,10 @@ from qdfast import _core
 from qdfast._base import checks
 from qdfast._base.checks import Array, Floats
 from qdfast.archives import Archive, VoronoiArchive
-from qdfast.emitters.base import MAX_BATCH, BuiltIn, Emitter, check_sigma, per_gene
-from qdfast.emitters.strategies.cma import CMA, MOST_FULL_GENES
+from qdfast.emitters.built_in import MAX_BATCH, BuiltIn, check_sigma, per_gene
+from qdfast.emitters.rankings import RANKINGS
+from qdfast.emitters.strategies import CMA, MOST_FULL_GENES, Strategy
+from qdfast.space import Space
 
 
 class CMAEmitter(BuiltIn):
@@ -31,6 +34,7 @@ class CMAEmitter(BuiltIn):
     """
 
     kind = "cma"
+    fixed = ("batch_size", "sigma", "instances", "ranking", "restart", "diagonal")
 
     def __init__(
         self,
@@ -45,7 +49,7 @@ class CMAEmitter(BuiltIn):
         super().__init__(checks.integer("batch_size", batch_size, 2))
         self.sigma = check_sigma("sigma", sigma)
         self.instances = checks.integer("instances", instances, 1, MAX_BATCH // self.batch_size)
-        self.ranking = checks.choice("ranking", ranking, (None, "status", "value", "objective"))
+        self.ranking = checks.choice("ranking", ranking, (None, *RANKINGS))
         self.restart = checks.choice("restart", restart, (None, "no_improvement", "converged"))
         self.diagonal = None if diagonal is None else checks.instance("diagonal", diagonal, bool)
 
@@ -53,69 +57,59 @@ class CMAEmitter(BuiltIn):
     def rows(self) -> int:
         return self.instances * self.batch_size
 
-    def bind(self, archive: Archive, bounds: Floats, x0: Floats | None) -> Emitter:
-        return _Instances(self, archive, bounds, x0)
+    def make_strategy(self, dim: int) -> Strategy:
+        """The strategy to run on this many genes. Override it to use another than CMA-ES."""
+        diagonal = dim > MOST_FULL_GENES if self.diagonal is None else self.diagonal
+        return CMA(self.instances, dim, self.batch_size, diagonal=diagonal)
 
+    def setup(self, space: Space, archive: Archive) -> None:
+        annealed = archive.learning_rate is not None
+        ranking = self.ranking or ("value" if annealed or isinstance(archive, VoronoiArchive) else "status")
+        patient = annealed or ranking == "objective"
+        self._ranking, self._space = ranking, space
+        self._needs_gain = self.restart == "no_improvement" or (self.restart is None and not patient)
+        self._unit = per_gene("sigma", self.sigma, space, 0.1)
+        self._strategy = self.make_strategy(space.dim)
+        self._restarting, self._was_told = np.ones(self.instances, bool), False
+        self._noise = np.zeros((self.instances, self.batch_size, space.dim))
 
-class _Instances(Emitter):
-    needs_elites = False
-
-    def __init__(self, settings: CMAEmitter, archive: Archive, bounds: Floats, x0: Floats | None) -> None:
-        dim, annealed = len(bounds), archive.learning_rate is not None
-        by_value = annealed or isinstance(archive, VoronoiArchive)
-        self._ranking = settings.ranking or ("value" if by_value else "status")
-        patient = annealed or self._ranking == "objective"
-        self._needs_gain = settings.restart == "no_improvement" or (settings.restart is None and not patient)
-        self._bounds, self._x0 = bounds, x0
-        self._unit = per_gene("sigma", settings.sigma, bounds, 0.1)
-        self._shape = settings.instances, settings.batch_size, dim
-        diagonal = dim > MOST_FULL_GENES if settings.diagonal is None else settings.diagonal
-        self._cma = CMA(settings.instances, dim, settings.batch_size, diagonal=diagonal)
-        self._fresh = np.ones(settings.instances, bool)
-        self._noise = np.zeros(self._shape)
+    def spare(self) -> Self:
+        """Further instances, since a strategy cannot sample again before it has learned."""
+        return copy.copy(self)
 
     def ask(self, archive: Archive, rng: np.random.Generator) -> Floats:
         _core.fill_normal(int(rng.integers(2**63)), self._noise)
-        if count := int(self._fresh.sum()):
-            if self._x0 is not None and (archive.empty or not self._cma.updates):
-                starts = self._x0
-            else:
+        if count := int(self._restarting.sum()):
+            starts = self._space.x0
+            if starts is None or (self._was_told and not archive.empty):
                 starts = archive.sample_elites(count, rng=rng)["solution"]
-            self._cma.restart(self._fresh, starts / self._unit)
-        samples = self._cma.sample(self._noise).reshape(-1, len(self._unit))
+            self._strategy.restart(self._restarting, starts / self._unit)
+        samples = self._strategy.sample(self._noise).reshape(-1, self._space.dim)
         samples *= self._unit
-        return _mirror(samples, self._bounds)
+        return self._space.mirror(samples)
 
     def tell(self, solution: Floats, objective: Floats, measures: Floats, added: dict[str, Array]) -> None:
-        status, value = (added[name].reshape(self._shape[:2]) for name in ("status", "value"))
-        if self._ranking == "objective":
-            value = np.where(np.isneginf(value), value, objective.reshape(value.shape))
-        self._cma.update(
-            self._noise, np.lexsort((-value, -status) if self._ranking == "status" else (-value,))
-        )
+        shape = self.instances, self.batch_size
+        status = added["status"].reshape(shape)
+        scores = RANKINGS[self._ranking](objective.reshape(shape), status, added["value"].reshape(shape))
+        self._strategy.update(self._noise, np.lexsort([-score for score in reversed(scores)]))
 
-        flat = value.max(axis=1) == value.min(axis=1)
+        flat = scores[-1].max(axis=1) == scores[-1].min(axis=1)
         # Mirrored many times over, the samples would be uniform whatever the instance has learned.
-        too_wide = (self._cma.deviations() * self._unit > np.diff(self._bounds).T).all(axis=1)
-        self._fresh = self._cma.stalled() | flat | too_wide | (self._needs_gain & ~status.any(axis=1))
+        too_wide = (self._strategy.deviations() * self._unit > np.diff(self._space.bounds).T).all(axis=1)
+        gained_nothing = self._needs_gain & ~status.any(axis=1)
+        self._restarting, self._was_told = self._strategy.stalled() | flat | too_wide | gained_nothing, True
 
     def get_state(self) -> dict[str, Array]:
-        return self._cma.get_state() | {"fresh": self._fresh.copy(), "noise": self._noise.copy()}
+        own = {
+            "fresh": self._restarting.copy(),
+            "noise": self._noise.copy(),
+            "told": np.array(self._was_told),
+        }
+        return self._strategy.get_state() | own
 
     def set_state(self, state: dict[str, Array]) -> None:
-        self._cma.set_state(state)
-        self._fresh = checks.shaped("fresh", state["fresh"], self._fresh.shape).astype(bool)
-        self._noise = checks.finite("noise", state["noise"], self._shape).copy()
-
-
-def _mirror(samples: Floats, bounds: Floats) -> Floats:
-    """Reflect what lies outside at the bounds, in place, as often as it takes."""
-    if not np.isfinite(bounds).any():
-        return samples
-    rows, genes = np.nonzero((samples < bounds[:, 0]) | (samples > bounds[:, 1]))
-    outside, (low, high) = samples[rows, genes], bounds[genes].T
-    wall = np.where(outside < low, low, high)
-    beyond = np.abs(outside - wall) % (2 * (high - low))
-    inward = np.minimum(beyond, 2 * (high - low) - beyond)
-    samples[rows, genes] = np.where(outside < low, wall + inward, wall - inward).clip(low, high)
-    return samples
+        self._strategy.set_state(state)
+        self._restarting = checks.shaped("fresh", state["fresh"], self._restarting.shape).astype(bool)
+        self._noise = checks.finite("noise", state["noise"], self._noise.shape).copy()
+        self._was_told = bool(state["told"])

@@ -1,5 +1,8 @@
 """Emitters that vary elites drawn uniformly from the archive. They run in Rust."""
 
+from abc import abstractmethod
+from typing import ClassVar
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -7,10 +10,35 @@ from qdfast import _core
 from qdfast._base import checks
 from qdfast._base.checks import Floats
 from qdfast.archives import Archive
-from qdfast.emitters.base import BuiltIn, check_sigma, per_gene
+from qdfast.emitters.built_in import BuiltIn, check_sigma, per_gene
+from qdfast.space import Space
 
 
-class GaussianEmitter(BuiltIn):
+class VariationEmitter(BuiltIn):
+    """On a built-in archive, a search skips `ask` and runs the `operator` on the elites inside the core."""
+
+    parents_per_child: ClassVar[int] = 1
+
+    @abstractmethod
+    def operator(self, space: Space) -> _core.Variation:
+        """The core's form of this emitter."""
+
+    def setup(self, space: Space, archive: Archive) -> None:
+        self.operator(space)  # refuses settings that do not fit the space
+        self._space = space
+
+    def ask(self, archive: Archive, rng: np.random.Generator) -> Floats:
+        space, key = self._space, int(rng.integers(2**63))
+        if archive.empty and space.x0 is not None:
+            parents = space.x0[None]
+        else:
+            parents = archive.sample_elites(self.parents_per_child * self.batch_size, rng=rng)["solution"]
+        children = np.empty((self.batch_size, space.dim))
+        self.operator(space).emit(checks.floats("the parents", parents, (None, space.dim)), key, children)
+        return children
+
+
+class GaussianEmitter(VariationEmitter):
     """Adds normal noise to elites, and clips to the bounds.
 
     Args:
@@ -19,16 +47,19 @@ class GaussianEmitter(BuiltIn):
     """
 
     kind = "gaussian"
+    fixed = ("batch_size", "sigma")
 
     def __init__(self, *, sigma: ArrayLike | None = None, batch_size: int = 128) -> None:
         super().__init__(batch_size)
         self.sigma = check_sigma("sigma", sigma)
 
-    def bind(self, archive: Archive, bounds: Floats, x0: Floats | None) -> _core.Variation:
-        return _core.Variation.gaussian(self.batch_size, bounds, per_gene("sigma", self.sigma, bounds, 0.1))
+    def operator(self, space: Space) -> _core.Variation:
+        return _core.Variation.gaussian(
+            self.batch_size, space.bounds, per_gene("sigma", self.sigma, space, 0.1)
+        )
 
 
-class IsoLineEmitter(BuiltIn):
+class IsoLineEmitter(VariationEmitter):
     """Adds noise, and moves along the line to a second elite (Vassiliades and Mouret 2018).
 
     Args:
@@ -38,6 +69,8 @@ class IsoLineEmitter(BuiltIn):
     """
 
     kind = "iso_line"
+    fixed = ("batch_size", "iso_sigma", "line_sigma")
+    parents_per_child = 2
 
     def __init__(
         self, *, iso_sigma: ArrayLike | None = None, line_sigma: float = 0.2, batch_size: int = 128
@@ -46,12 +79,12 @@ class IsoLineEmitter(BuiltIn):
         self.iso_sigma = check_sigma("iso_sigma", iso_sigma)
         self.line_sigma = checks.positive("line_sigma", line_sigma)
 
-    def bind(self, archive: Archive, bounds: Floats, x0: Floats | None) -> _core.Variation:
-        iso_sigma = per_gene("iso_sigma", self.iso_sigma, bounds, 0.01)
-        return _core.Variation.iso_line(self.batch_size, bounds, iso_sigma, self.line_sigma)
+    def operator(self, space: Space) -> _core.Variation:
+        iso_sigma = per_gene("iso_sigma", self.iso_sigma, space, 0.01)
+        return _core.Variation.iso_line(self.batch_size, space.bounds, iso_sigma, self.line_sigma)
 
 
-class LatticeEmitter(BuiltIn):
+class LatticeEmitter(VariationEmitter):
     """Keeps each gene on evenly spaced levels between its bounds, and steps it one level up or down.
 
     Args:
@@ -61,19 +94,20 @@ class LatticeEmitter(BuiltIn):
     """
 
     kind = "lattice"
+    fixed = ("batch_size", "steps", "rate")
 
     def __init__(self, *, steps: int = 40, rate: float = 0.125, batch_size: int = 400) -> None:
         super().__init__(batch_size)
         self.steps = checks.integer("steps", steps, 1, 2**40)
         self.rate = checks.positive("rate", rate, 1)
 
-    def bind(self, archive: Archive, bounds: Floats, x0: Floats | None) -> _core.Variation:
-        if not np.isfinite(bounds).all():
+    def operator(self, space: Space) -> _core.Variation:
+        if not space.is_boxed:
             raise ValueError("a LatticeEmitter needs finite bounds")
-        return _core.Variation.lattice(self.batch_size, bounds, self.steps, self.rate)
+        return _core.Variation.lattice(self.batch_size, space.bounds, self.steps, self.rate)
 
-    def snap(self, solutions: Floats, bounds: Floats) -> Floats:
-        low, high = bounds.T
+    def snap(self, solutions: Floats, space: Space) -> Floats:
+        low, high = space.bounds.T
         levels = np.floor((solutions - low) / (high - low) * (self.steps + 1))
         snapped: Floats = np.minimum(low + levels / self.steps * (high - low), high)
         return snapped

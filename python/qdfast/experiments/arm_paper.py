@@ -1,17 +1,17 @@
 """The arm paper's settings, through the entry points that any problem uses."""
 
 from functools import cache
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
 from qdfast._base.checks import Floats
-from qdfast.algorithms import meta_evolve
+from qdfast.algorithms.systems import MetaOptions, meta_evolve
 from qdfast.archives import GridArchive
 from qdfast.emitters import LatticeEmitter
 from qdfast.meta import Database, MetaEvolution, select_cover
-from qdfast.meta.evolution import FINAL_DRAWS
+from qdfast.meta.plan import FINAL_DRAWS
 from qdfast.problems import arm
 from qdfast.search import Search
 from qdfast.storage import State
@@ -25,11 +25,18 @@ _START = 2000
 _MUTATION = LatticeEmitter(steps=40, rate=0.125, batch_size=400)
 
 
-def evolve_arm(**options: Any) -> MetaEvolution:
+def evolve_arm(*, evaluations: int, **options: Unpack[MetaOptions]) -> MetaEvolution:
     """`meta_evolve` on the arm."""
     problem = arm.Problem("features")
-    settings: dict[str, Any] = {"ranges": problem.ranges, "emitters": [_MUTATION], "initial": _START}
-    return meta_evolve(problem, arm.meta_fitness, bounds=arm.BOUNDS, **settings, **options)
+    options = MetaOptions(emitters=[_MUTATION], initial=_START) | options
+    return meta_evolve(
+        problem,
+        arm.meta_fitness,
+        bounds=arm.BOUNDS,
+        ranges=problem.ranges,
+        evaluations=evaluations,
+        **options,
+    )
 
 
 def map_arm(space: str, evaluations: int, seed: int) -> Search:

@@ -42,6 +42,20 @@ class AutoVEOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
+class EvaluationOptions:
+    """They may differ each time that a run is taken up."""
+
+    workers: int | None = None
+    """Processes that draw and score the shapes, for a slow --objective."""
+    timeout: float | None = None
+    """The seconds that one shape may take before it counts as a failure."""
+    skip_errors: bool = False
+    """Count a shape on which the objective raises an exception as a failure, and go on."""
+    on_change: Literal["refuse", "reevaluate", "keep"] = "refuse"
+    """What to do if the objective no longer gives the scores that the run holds."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class MetaOptions:
     seed: int = 0
     """Decides every random draw."""

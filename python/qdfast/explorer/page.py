@@ -10,7 +10,8 @@ from typing import Any
 
 import jinja2
 
-from qdfast.storage import State, replacing
+from qdfast._base.files import replacing
+from qdfast.storage import State
 
 PAGE = "report.html"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")

@@ -10,7 +10,7 @@ from PIL import Image, ImageOps
 
 from qdfast._base import checks
 from qdfast._base.checks import Array
-from qdfast.storage import PathLike, replacing
+from qdfast._base.files import PathLike, replacing
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pbm", ".pgm", ".ppm")
 RUN_MARK = ".qdfast.lock"

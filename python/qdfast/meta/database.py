@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from qdfast import _core
 from qdfast._base import checks
 from qdfast._base.checks import Floats
+from qdfast._base.frozen import Frozen
 from qdfast.archives import GridArchive
 from qdfast.archives.base import MAX_DIM
 from qdfast.meta.feature_map import MAX_FEATURES, FeatureMap, to_unit
@@ -20,7 +21,7 @@ _DEFAULT_BYTES = 720_000_000
 _CHUNK_BYTES = 8 << 20
 
 
-class Database(Stored):
+class Database(Frozen, Stored):
     """Keeps the `bin_size` best distinct solutions in each bin, where a bin is a third of every feature.
 
     Whenever it is over capacity, every full bin loses its worst and `bin_size` falls. At a `bin_size` of
@@ -34,13 +35,15 @@ class Database(Stored):
     """
 
     kind = "database"
+    fixed = ("solution_dim", "ranges", "feature_dim", "capacity")
 
     def __init__(
         self, *, solution_dim: int, ranges: ArrayLike, capacity: int | None = None, bin_size: int = 5000
     ) -> None:
         self.solution_dim = checks.integer("solution_dim", solution_dim, 1, MAX_DIM)
-        self._ranges = checks.intervals("ranges", ranges)
-        self.feature_dim = checks.integer("the number of ranges", len(self._ranges), 1, MAX_FEATURES)
+        self.ranges = checks.intervals("ranges", ranges)
+        self.ranges.flags.writeable = False
+        self.feature_dim = checks.integer("the number of ranges", len(self.ranges), 1, MAX_FEATURES)
         self._entry_bytes = 8 * self.solution_dim + 4 * self.feature_dim + 30
         if capacity is None:
             # Past 14 features most entries have a bin to themselves, which costs about 150 bytes.
@@ -67,7 +70,7 @@ class Database(Stored):
         """Offer a batch. Rows that are not finite, or are already there, are passed over."""
         genes = checks.floats("solution", solution, (None, self.solution_dim))
         scores = checks.floats("objective", objective, (len(genes),))
-        unit = to_unit(checks.columns("features", features, len(genes), self.feature_dim), self._ranges)
+        unit = to_unit(checks.columns("features", features, len(genes), self.feature_dim), self.ranges)
         self._native.add(genes, scores, unit)
 
     def data(self, *, at_most: int | None = None) -> dict[str, Floats]:
@@ -86,10 +89,10 @@ class Database(Stored):
         """For each map, a grid of the best entry in every cell, with "features" as an extra field."""
         sizes = checks.counts("dims", dims)
         for each in checks.instance("feature_maps", feature_maps, Sequence):
-            if not np.array_equal(checks.instance("a feature map", each, FeatureMap)._ranges, self._ranges):
+            if not np.array_equal(checks.instance("a feature map", each, FeatureMap).ranges, self.ranges):
                 raise ValueError("each feature map must have the ranges of the database")
         archives = []
-        found = self._native.rebuild([each._native for each in feature_maps], sizes)
+        found = self._native.rebuild([each.core for each in feature_maps], sizes)
         for feature_map, (solution, objective, unit) in zip(feature_maps, found, strict=True):
             archive = GridArchive(
                 solution_dim=self.solution_dim,
@@ -97,9 +100,7 @@ class Database(Stored):
                 ranges=[(0, 1)] * len(sizes),
                 extra_fields={"features": (self.feature_dim, float)},
             )
-            archive.add(
-                solution, objective, feature_map._native.measures(unit), features=self._from_unit(unit)
-            )
+            archive.add(solution, objective, feature_map.core.measures(unit), features=self._from_unit(unit))
             archives.append(archive)
         return archives
 
@@ -112,7 +113,7 @@ class Database(Stored):
         sizes = {"solution_dim": self.solution_dim, "capacity": self.capacity, "bin_size": self.bin_size}
         types = list(enumerate((np.float64, np.float64, np.float32)))
         chunks = [[partial(column, *chunk, *each) for each in types] for chunk in self._chunks()]
-        return {"settings": sizes | {"ranges": self._ranges}, "chunks": chunks}
+        return {"settings": sizes | {"ranges": self.ranges}, "chunks": chunks}
 
     @classmethod
     def from_state(cls, state: State) -> Self:
@@ -126,6 +127,6 @@ class Database(Stored):
         return [(start, start + size) for start in range(0, max(1, self._native.sizes()[1]), size)]
 
     def _from_unit(self, unit: Floats) -> Floats:
-        unit *= self._ranges[:, 1] - self._ranges[:, 0]
-        unit += self._ranges[:, 0]
+        unit *= self.ranges[:, 1] - self.ranges[:, 0]
+        unit += self.ranges[:, 0]
         return unit

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from qdfast import _core
 from qdfast._base import checks
 from qdfast._base.checks import Floats
+from qdfast._base.frozen import Frozen
 from qdfast.storage import State, Stored
 
 MapKind = Literal["nonlinear", "linear", "selection"]
@@ -16,7 +17,7 @@ MAX_FEATURES = 1 << 16
 _MAX_UNITS = 1024
 
 
-class FeatureMap(Stored):
+class FeatureMap(Frozen, Stored):
     """Call it on base features of shape (n, features) to get measures in [0, 1].
 
     Args:
@@ -30,6 +31,7 @@ class FeatureMap(Stored):
     """
 
     kind = "feature map"
+    fixed = ("form", "ranges", "feature_dim", "measure_dim", "hidden")
 
     def __init__(
         self,
@@ -41,8 +43,9 @@ class FeatureMap(Stored):
         hidden: int = 10,
     ) -> None:
         self.form = checks.choice("feature_map", form, get_args(MapKind))
-        self._ranges = checks.intervals("ranges", ranges)
-        self.feature_dim = checks.integer("the number of ranges", len(self._ranges), 1, MAX_FEATURES)
+        self.ranges = checks.intervals("ranges", ranges)
+        self.ranges.flags.writeable = False
+        self.feature_dim = checks.integer("the number of ranges", len(self.ranges), 1, MAX_FEATURES)
         self.measure_dim = checks.integer("measure_dim", measure_dim, 1, _MAX_UNITS)
         self.hidden = checks.integer("hidden", hidden, 1, _MAX_UNITS)
         if form == "nonlinear":
@@ -51,12 +54,12 @@ class FeatureMap(Stored):
             self.gene_range, genes = (0.0, 1.0), self.feature_dim * self.measure_dim
         given = np.full(genes, sum(self.gene_range) / 2) if genotype is None else genotype
         self._genotype = checks.finite("genotype", given, (genes,)).copy()
-        self._native = _core.FeatureMap(form, self.feature_dim, self.hidden, self.measure_dim, self._genotype)
+        self.core = _core.FeatureMap(form, self.feature_dim, self.hidden, self.measure_dim, self._genotype)
 
     def __call__(self, features: ArrayLike) -> Floats:
         """The measures of each row; NaN for a row that is not finite."""
-        return self._native.measures(
-            to_unit(checks.floats("features", features, (None, self.feature_dim)), self._ranges)
+        return self.core.measures(
+            to_unit(checks.floats("features", features, (None, self.feature_dim)), self.ranges)
         )
 
     def __repr__(self) -> str:
@@ -72,7 +75,7 @@ class FeatureMap(Stored):
 
     def get_state(self) -> State:
         sizes = {"measure_dim": self.measure_dim, "hidden": self.hidden}
-        return {"form": self.form, "genotype": self._genotype, "ranges": self._ranges} | sizes
+        return {"form": self.form, "genotype": self._genotype, "ranges": self.ranges} | sizes
 
     @classmethod
     def from_state(cls, state: State) -> Self:

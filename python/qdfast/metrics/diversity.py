@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from qdfast import _core
 from qdfast._base import checks
 
-MAX_ITEMS = 200_000
-MAX_EXACT_ITEMS = 20
+MAX_ITEMS = _core.MAX_DIVERSITY_ITEMS
+MAX_EXACT_ITEMS = _core.MAX_EXACT_DIVERSITY_ITEMS
 
 
 def pure_diversity(

@@ -35,13 +35,11 @@ class NativeProblem:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), self._arguments
 
-    @staticmethod
-    def of(evaluate: object, archive: Archive) -> _core.Problem | None:
-        """The core's form of `evaluate`, if it has one that fits the archive."""
-        if not (isinstance(evaluate, NativeProblem) and type(evaluate).__call__ is NativeProblem.__call__):
-            return None
-        fits = evaluate._native.sizes() == (archive.solution_dim, archive.measure_dim)
-        return evaluate._native if fits and not archive._extras.fields else None
+    def core_for(self, archive: Archive) -> _core.Problem | None:
+        """The core's form of this problem, if its results fit the archive and no subclass changes them."""
+        fits = self._native.sizes() == (archive.solution_dim, archive.measure_dim)
+        is_unchanged = type(self).__call__ is NativeProblem.__call__
+        return self._native if fits and is_unchanged and not archive.extras.fields else None
 
 
 class _Projection(NativeProblem):

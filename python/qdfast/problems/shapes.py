@@ -13,7 +13,6 @@ __all__ = ["BOUNDS", "rasterize", "symmetry"]
 
 BOUNDS = ((0.1, 1.0),) * 8 + ((-math.pi / 4, math.pi / 4),) * 8
 """The radii of eight control points, then their angular offsets."""
-MAX_RESOLUTION = 8192
 
 
 def rasterize(solutions: ArrayLike, *, resolution: int = 64) -> NDArray[np.bool_]:
@@ -22,7 +21,7 @@ def rasterize(solutions: ArrayLike, *, resolution: int = 64) -> NDArray[np.bool_
     Genes may lie outside `BOUNDS`. A row that is not finite gives an empty bitmap.
     """
     genes = checks.floats("solutions", solutions, (None, len(BOUNDS)))
-    side = checks.integer("resolution", resolution, 1, MAX_RESOLUTION)
+    side = checks.integer("resolution", resolution, 1, _core.MAX_IMAGE_SIDE)
     checks.fits_memory("the bitmaps", len(genes) * side**2)
     bitmaps = np.empty((len(genes), side, side), np.bool_)
     _core.rasterize(genes, side, bitmaps.view(np.uint8))

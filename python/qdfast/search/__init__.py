@@ -1,23 +1,7 @@
-"""The search loop, and how it calls the user's function."""
+"""The search, and the run loop that also drives AutoVE and meta-evolution."""
 
-from qdfast.search.evaluation import (
-    Evaluate,
-    Evaluator,
-    in_chunks,
-    one_at_a_time,
-    parameter_names,
-    wants_stop,
-)
-from qdfast.search.loop import Search
-from qdfast.space.sampling import sobol
+from qdfast.search.evaluation.functions import Evaluate, one_at_a_time
+from qdfast.search.scheduler import Scheduler
+from qdfast.search.search import Batch, Search
 
-__all__ = [
-    "Evaluate",
-    "Evaluator",
-    "Search",
-    "in_chunks",
-    "one_at_a_time",
-    "parameter_names",
-    "sobol",
-    "wants_stop",
-]
+__all__ = ["Batch", "Evaluate", "Scheduler", "Search", "one_at_a_time"]

@@ -1,15 +1,7 @@
 """The file format, and runs that go on from a file."""
 
-from qdfast.storage.format import (
-    CheckpointError,
-    PathLike,
-    State,
-    Stored,
-    difference,
-    reading,
-    replacing,
-    write,
-)
+from qdfast._base.files import PathLike
+from qdfast.storage.format import CheckpointError, State, Stored, difference, reading, write
 from qdfast.storage.migrations import FORMAT_VERSION
 
 __all__ = [
@@ -20,6 +12,5 @@ __all__ = [
     "Stored",
     "difference",
     "reading",
-    "replacing",
     "write",
 ]

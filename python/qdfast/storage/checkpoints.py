@@ -1,95 +1,129 @@
 """Keeps a long run in a file, and takes it up again from there."""
 
-import signal
-import threading
 import time
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
 from pathlib import Path
 
-from qdfast._base import checks
-from qdfast.storage.format import CheckpointError, PathLike, State, Stored, difference, reading
+from qdfast._base import files, signals, users_code
+from qdfast._base.checks import Array
+from qdfast._base.files import PathLike
+from qdfast.storage.format import CheckpointError, State, Stored, difference, reading
+from qdfast.storage.journal import Journal, Record
 
-LEAST_INTERVAL = 5.0
+LEAST_INTERVAL, MOST_INTERVAL = 5.0, 30.0
 """Seconds between saves."""
 _WORK_PER_SAVE = 20
 
 
 class Resumable(Stored):
-    """A run whose state holds what `_identity` gives."""
+    """A run whose state holds what `identity` gives."""
 
     @abstractmethod
-    def _identity(self) -> State:
-        """The "settings" as given, the "key" that random draws follow from, "steps" and "history".
+    def identity(self) -> State:
+        """The given "settings", the "key" that random draws follow from, "steps", "progress" and "history".
 
-        The steps are a list of counts that compares higher as the run goes on. The history only gains rows.
+        Steps, and progress within a step, are lists of counts that compare higher as the run goes on. The
+        history only gains rows.
         """
 
     @abstractmethod
-    def _adopt(self, state: State) -> None:
+    def set_state(self, state: State) -> None:
         """Take over a later state of this run."""
 
 
-@contextmanager
-def checkpointing(path: PathLike | None, run: Resumable) -> Iterator[Callable[[], None]]:
-    """Resume from `path`, give a function that saves when it is time to, and save at any kind of end."""
-    if path is None:
-        yield lambda: None
-        return
-    file = checks.path("checkpoint", path)
-    is_there = file.is_file() and file.stat().st_size > 0
-    if is_there:
-        _resume(file, run)
-    due = time.monotonic() + LEAST_INTERVAL
+class Checkpoint:
+    """The file of one run, with the journal of what has happened since its last save."""
 
-    def save() -> None:
-        nonlocal due
-        started = time.monotonic()
-        run.save(file)
-        finished = time.monotonic()
-        due = finished + max(LEAST_INTERVAL, _WORK_PER_SAVE * (finished - started))
+    def __init__(self, path: Path, run: Resumable) -> None:
+        self.path, self.saves = path, 0
+        self._run, self._journal = run, Journal(path)
+        self._is_current = self._has_failed = False
+        self._due, self._last_cost = time.monotonic() + LEAST_INTERVAL, 0.0
 
-    if not is_there:
-        save()  # now, so that a path that cannot be written costs no work
-    try:
-        yield lambda: save() if time.monotonic() >= due else None
-    finally:
-        save()
+    @classmethod
+    @contextmanager
+    def claim(cls, path: PathLike, run: Resumable) -> Iterator["Checkpoint"]:
+        real = files.real_file("checkpoint", path)
+        refusal = CheckpointError(
+            f"{path} is in use by another run; stop that one, or give this one its own file"
+        )
+        with files.locked(files.beside(real, "lock"), refusal), closing(cls(real, run)) as checkpoint:
+            files.remove_partial_files(real)
+            yield checkpoint
+
+    def resume(self) -> list[Record]:
+        """Take over the file's state if that is later, and return the records that follow it.
+
+        A file that is not there is written now, so that a path that cannot be written costs no work.
+        """
+        if not (self.path.is_file() and self.path.stat().st_size):
+            self._journal.discard()
+            self.save()
+            return []
+        ours = self._run.identity()
+        with reading(self.path) as (kind, state):
+            if kind != self._run.kind:
+                raise CheckpointError(f"holds a {kind}, not a {self._run.kind}")
+            _refuse_another_run(state, ours)
+            there, here = ((each["steps"], each["progress"]) for each in (state, ours))
+            if there > here or state["key"] != ours["key"]:
+                self._run.set_state(state)
+            elif there < here:
+                return []
+        records = self._journal.read()
+        self._is_current = not records
+        return records
+
+    def begin(self) -> None:
+        """Bring the file up to date, so that a new journal can follow it."""
+        if not self._is_current:
+            self.save()
+
+    def save(self) -> None:
+        with signals.shielded():
+            started = time.monotonic()
+            self._run.save(self.path)
+            self._journal.discard()
+            self._is_current = True
+            self.saves, self._has_failed, cost = self.saves + 1, False, time.monotonic() - started
+            # One stall of the disk says nothing about the next save.
+            pause, self._last_cost = _WORK_PER_SAVE * min(cost, self._last_cost), cost
+            self._due = time.monotonic() + min(max(LEAST_INTERVAL, pause), MOST_INTERVAL)
+
+    def save_or_warn(self) -> None:
+        """A failed save loses nothing as long as the run goes on."""
+        try:
+            self.save()
+        except (OSError, MemoryError) as error:
+            self._due = time.monotonic() + LEAST_INTERVAL
+            self._warn(error)
+
+    def save_if_due(self) -> None:
+        if time.monotonic() >= self._due:
+            self.save_or_warn()
+
+    def log(self, values: State, arrays: Mapping[str, Array]) -> None:
+        try:
+            if not self._has_failed:  # or the journal might have a gap
+                self._journal.append(values, arrays)
+        except OSError as error:
+            self._warn(error)
+
+    def close(self) -> None:
+        self._journal.close()
+
+    def _warn(self, error: Exception) -> None:
+        is_news, self._has_failed = not self._has_failed, True
+        if is_news:
+            users_code.warn(f"the checkpoint {self.path} is behind the run, which goes on in memory: {error}")
 
 
-def _resume(path: Path, run: Resumable) -> None:
-    ours = run._identity()
-    with reading(path) as (kind, state):
-        if kind != run.kind:
-            raise CheckpointError(f"holds a {kind}, not a {run.kind}")
-        if found := difference(state["settings"], ours["settings"]):
-            raise CheckpointError(f"holds another run: {found}")
-        shared = min(len(state["history"]), len(ours["history"]))
-        is_same = state["history"][:shared].tobytes() == ours["history"][:shared].tobytes()
-        if any(ours["steps"]) and not (is_same and state["key"] == ours["key"]):
-            raise CheckpointError("holds another run: the settings are the same, but it went another way")
-        if state["steps"] > ours["steps"] or state["key"] != ours["key"]:
-            run._adopt(state)
-
-
-@contextmanager
-def uninterrupted() -> Iterator[None]:
-    """Hold Ctrl-C back until a short change of several objects is whole. A second one is not held."""
-    if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGINT) is None:
-        yield
-        return
-    held: list[int] = []
-
-    def hold(number: int, frame: object) -> None:
-        if held:
-            raise KeyboardInterrupt
-        held.append(number)
-
-    handler = signal.signal(signal.SIGINT, hold)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)
-        if held:
-            signal.raise_signal(signal.SIGINT)
+def _refuse_another_run(saved: State, ours: State) -> None:
+    if found := difference(saved["settings"], ours["settings"]):
+        raise CheckpointError(f"holds another run: {found}")
+    shared = min(len(saved["history"]), len(ours["history"]))
+    is_same = saved["history"][:shared].tobytes() == ours["history"][:shared].tobytes()
+    if any(ours["steps"]) and not (is_same and saved["key"] == ours["key"]):
+        raise CheckpointError("holds another run: the settings are the same, but it went another way")

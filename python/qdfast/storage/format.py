@@ -5,24 +5,26 @@ array. Those functions are called one at a time, so that a large object is strea
 come back as functions when the file is read.
 """
 
+import errno
 import json
 import math
 import os
 import zipfile
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
-from typing import IO, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from qdfast._base import checks, users_code
 from qdfast._base.checks import Array
+from qdfast._base.files import PathLike, replacing
 from qdfast.storage.migrations import FORMAT_VERSION, upgrade
 
 State = dict[str, Any]
-PathLike = str | os.PathLike[str]
 
 
 class CheckpointError(ValueError):
@@ -55,24 +57,6 @@ class Stored(ABC):
         return type(self).from_state, (state,)
 
 
-@contextmanager
-def replacing(path: PathLike) -> Iterator[IO[bytes]]:
-    """Open a file that takes the place of `path` only once it is whole and on the disk."""
-    path = Path(path)
-    beside = path.with_name(f".{path.name}.partial")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        with beside.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        beside.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, f"could not write {path}: {error.strerror}") from error
-    finally:
-        beside.unlink(missing_ok=True)
-
-
 def write(path: PathLike, kind: str, state: State) -> None:
     with replacing(path) as file, zipfile.ZipFile(file, "w") as members:
 
@@ -100,16 +84,29 @@ def write(path: PathLike, kind: str, state: State) -> None:
 
 @contextmanager
 def reading(path: PathLike) -> Iterator[tuple[str, State]]:
-    """Give a file's kind and state. What goes wrong while they are used is blamed on the file."""
-    with Path(path).open("rb") as file:
+    """Give a file's kind and state.
+
+    What goes wrong while they are used is blamed on the file, unless it is the machine's or the user's.
+    """
+    with checks.path("path", path).open("rb") as file:
         try:
             with zipfile.ZipFile(file) as members:
                 yield _parse(members, os.fstat(file.fileno()).st_size)
         except CheckpointError as error:
             raise CheckpointError(f"{path}: {error}") from None
         except Exception as error:
+            # A damaged offset makes zipfile seek to where it cannot.
+            is_unreadable = isinstance(error, OSError) and error.errno not in (None, errno.EINVAL)
+            if is_unreadable or isinstance(error, MemoryError) or users_code.has_raised(error):
+                raise
             cause = f"{type(error).__name__}: {error}"
             raise CheckpointError(f"{path}: damaged, or not a qdfast file ({cause})") from error
+
+
+def checksum(path: PathLike) -> int:
+    """Tells one saved state from another, without reading more than the file's table of contents."""
+    with zipfile.ZipFile(path) as members:
+        return zlib.crc32(np.array([member.CRC for member in members.filelist], "<u4").data)
 
 
 def difference(saved: Any, given: Any, name: str = "settings") -> str | None:
@@ -153,7 +150,7 @@ def _parse(members: zipfile.ZipFile, file_size: int) -> tuple[str, State]:
             f"format version {header['version']} is newer than this qdfast reads; upgrade it"
         )
     state = json.loads(text, object_hook=resolve)["state"]
-    return header["kind"], upgrade(header["version"], header["kind"], state)
+    return header["kind"], upgrade(checks.integer("version", header["version"]), header["kind"], state)
 
 
 def _read_array(members: zipfile.ZipFile, name: str, file_size: int) -> Array:

@@ -5,7 +5,7 @@ use fearless_simd::prelude::*;
 use crate::error::ensure;
 use crate::points::{Points, TILE, first_least};
 use crate::simd::{LANES, load, store, vectorized};
-use crate::{Result, parallel};
+use crate::{Result, memory, parallel};
 
 pub const MAX_ITEMS: usize = 200_000;
 pub const MAX_EXACT_ITEMS: usize = 20;
@@ -71,7 +71,7 @@ pub fn exact_pure_diversity(points: &Points) -> Result<f64> {
         row.sort_by(|a, b| a.0.total_cmp(&b.0));
         by_distance.push(row);
     }
-    let mut best = vec![0.0; 1 << count];
+    let mut best = memory::filled("the subsets", 0.0, 1 << count)?;
     for set in 1..best.len() {
         let gains = (0..count).filter(|item| set >> item & 1 == 1).filter_map(|item| {
             let (distance, _) = by_distance[item].iter().find(|(_, other)| set >> other & 1 == 1)?;
@@ -94,6 +94,8 @@ impl<'a> Table<'a> {
     /// Measures each pair once, and also returns each item's sum to its nearest.
     fn new(points: &'a Points) -> Result<(Self, Vec<f64>)> {
         let count = points.len();
+        let remembered = if count <= MAX_REMEMBERED { 4 * count * (count + TILE) } else { 0 };
+        memory::require("the distances", remembered + count * (256 + 8 * parallel::threads()))?;
         let far = vec![f64::INFINITY; count.next_multiple_of(TILE)];
         let mut strips = vec![Vec::new(); far.len() / TILE];
         let found = parallel::fold(

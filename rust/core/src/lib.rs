@@ -10,6 +10,7 @@ pub mod benchmarks;
 pub mod diversity;
 mod error;
 pub mod math;
+pub mod memory;
 pub mod meta;
 pub mod parallel;
 pub mod points;

@@ -31,6 +31,14 @@ pub(crate) fn check_interrupt() -> Result<()> {
     if HOST.get().is_some_and(|host| (host.interrupted)()) { Err(Error::Interrupted) } else { Ok(()) }
 }
 
+/// How many threads may each build up a state in [`fold`].
+pub(crate) fn threads() -> usize {
+    match HOST.get() {
+        Some(host) => (host.helpers)().map_or(1, |pool| pool.current_num_threads() + 1),
+        None => rayon::current_num_threads(),
+    }
+}
+
 /// Runs every task, and returns the state that each thread built up.
 ///
 /// `nanos` is a rough cost of the whole on one core. Which thread gets which task is not fixed, so the

@@ -65,6 +65,12 @@ impl Points {
         if self.packed { self.dim.div_ceil(64) } else { self.dim }
     }
 
+    /// The most that holding `count` points can take at one time, once these rows have been among them.
+    pub(crate) fn peak_bytes(&self, count: usize, rows: &[f64]) -> usize {
+        let unpacks = self.packed && !are_flags(rows);
+        8 * (count * 3 / 2 + TILE + LANES) * if unpacks { 2 * self.dim } else { self.width() }
+    }
+
     /// The rough time to measure this many pairs.
     pub(crate) fn nanos(&self, pairs: usize) -> usize {
         let powers = matches!(self.metric, Metric::Minkowski(_)) && !self.packed;
@@ -84,7 +90,7 @@ impl Points {
         if !self.packed {
             return rows.into();
         }
-        if vectorized!(_ => rows.iter().fold(true, |all, &value| all & ((value == 0.0) | (value == 1.0)))) {
+        if are_flags(rows) {
             return vectorized!(simd => pack_reals(simd, rows, self.dim)).into();
         }
         let bit = |point: usize, axis: usize| {
@@ -179,6 +185,10 @@ impl Points {
             }
         });
     }
+}
+
+fn are_flags(values: &[f64]) -> bool {
+    vectorized!(_ => values.iter().fold(true, |all, &value| all & ((value == 0.0) | (value == 1.0))))
 }
 
 /// The least value, or infinity. `values` holds whole vectors and no NaN.

@@ -2,11 +2,11 @@
 
 use rand::Rng;
 
-use crate::archive::Archive;
-use crate::error::{check_size, ensure};
+use crate::archive::{Archive, row};
+use crate::error::{check_size, count_rows, ensure};
 use crate::random::{self, Stream};
 use crate::simd::vectorized;
-use crate::{Result, parallel};
+use crate::{Result, memory, parallel};
 
 /// About this many genes share one random stream.
 const CHUNK_GENES: usize = 512;
@@ -19,6 +19,14 @@ pub enum Operator {
     IsoLine { iso_sigma: Vec<f64>, line_sigma: f64 },
     /// Each gene moves one of its range's `steps` up or down, with probability `rate`.
     Lattice { steps: f64, rate: f64 },
+}
+
+#[derive(Clone, Copy)]
+pub enum Parents<'a> {
+    /// Each is drawn uniformly.
+    Elites(&'a Archive),
+    /// Rows that are taken in turn: one for each child, and then one for each mate.
+    Listed(&'a [f64]),
 }
 
 /// An operator within bounds. Per-gene settings are repeated to the length of a chunk, so that the
@@ -36,6 +44,8 @@ impl Variation {
     pub fn new(mut operator: Operator, batch_size: usize, bounds: &[[f64; 2]]) -> Result<Self> {
         let dim = bounds.len();
         ensure!(dim > 0 && batch_size > 0, "an emitter needs a gene and a batch");
+        // Three columns of settings, in the emitter and in its search.
+        memory::require("an emitter", 48 * dim)?;
         let rows = (CHUNK_GENES / dim).max(1);
         if let Operator::Gaussian { sigma } | Operator::IsoLine { iso_sigma: sigma, .. } = &mut operator {
             check_size("sigma", sigma, 1, dim)?;
@@ -45,16 +55,30 @@ impl Variation {
         Ok(Self { operator, batch_size, dim, low: side(0), high: side(1) })
     }
 
-    /// Writes a batch of children. In an empty archive every parent is `start`.
-    pub fn emit(&self, archive: &Archive, start: Option<&[f64]>, key: u64, out: &mut [f64]) -> Result<()> {
+    /// Writes a batch of children.
+    pub fn emit(&self, parents: Parents, key: u64, out: &mut [f64]) -> Result<()> {
         check_size("solutions", out, self.batch_size, self.dim)?;
-        ensure!(archive.layout().solution_dim == self.dim, "the bounds do not fit the archive");
-        let start = start.unwrap_or_default();
-        ensure!(!archive.is_empty() || start.len() == self.dim, "an empty archive needs x0");
-        let parent = |stream: &mut Stream| match archive.len() {
-            0 => start,
-            count => archive.solution(random::below(stream, count)),
-        };
+        match parents {
+            Parents::Elites(archive) => {
+                ensure!(archive.layout().solution_dim == self.dim, "the bounds do not fit the archive");
+                ensure!(!archive.is_empty(), "an empty archive needs x0");
+                self.emit_from(|stream, _| archive.solution(random::below(stream, archive.len())), key, out)
+            }
+            Parents::Listed(rows) => {
+                let count = count_rows("parents", rows, self.dim)?;
+                ensure!(count > 0, "parents must hold a solution");
+                self.emit_from(|_, number| row(rows, self.dim, number % count), key, out)
+            }
+        }
+    }
+
+    /// `parent` takes the number of a child, or that plus the batch size for its mate.
+    fn emit_from<'a>(
+        &self,
+        parent: impl Fn(&mut Stream, usize) -> &'a [f64] + Sync,
+        key: u64,
+        out: &mut [f64],
+    ) -> Result<()> {
         let nanos = out.len() * 2;
         let chunks = out.chunks_mut(self.low.len()).enumerate();
         parallel::fold(
@@ -62,7 +86,8 @@ impl Variation {
             nanos,
             || vec![0.0; self.low.len()],
             |noise, (chunk, children)| {
-                let mut stream = random::stream(key, chunk);
+                let (mut stream, first) = (random::stream(key, chunk), chunk * (noise.len() / self.dim));
+                let parent = |stream: &mut Stream, child| parent(stream, first + child);
                 vectorized!(_ => self.vary(&mut stream, parent, &mut noise[..children.len()], children));
             },
         )
@@ -73,15 +98,16 @@ impl Variation {
     fn vary<'a>(
         &self,
         stream: &mut Stream,
-        parent: impl Fn(&mut Stream) -> &'a [f64],
+        parent: impl Fn(&mut Stream, usize) -> &'a [f64],
         noise: &mut [f64],
         genes: &mut [f64],
     ) {
-        for child in genes.chunks_exact_mut(self.dim) {
-            child.copy_from_slice(parent(stream));
+        for (number, child) in genes.chunks_exact_mut(self.dim).enumerate() {
+            child.copy_from_slice(parent(stream, number));
             if let Operator::IsoLine { line_sigma, .. } = self.operator {
                 let along = line_sigma * random::normal(stream);
-                child.iter_mut().zip(parent(stream)).for_each(|(gene, mate)| *gene += along * (mate - *gene));
+                let mate = parent(stream, number + self.batch_size);
+                child.iter_mut().zip(mate).for_each(|(gene, mate)| *gene += along * (mate - *gene));
             }
         }
         let count = genes.len();

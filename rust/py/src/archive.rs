@@ -2,7 +2,7 @@ use numpy::{IntoPyArray, PyArray1, PyArray2};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use qdfast_core::archive::{self, Batch, Cvt, Grid, Layout, Outcome, Partition, Thresholds};
-use qdfast_core::{Error, Result};
+use qdfast_core::{Error, Result, memory};
 
 use crate::convert::{self, In, matrix, pairs, read, to_python, unknown};
 use crate::parallel::{Shared, released};
@@ -32,6 +32,13 @@ enum Column {
 impl Column {
     fn gather(archive: &archive::Archive, name: &str, ranks: &[i64]) -> Result<Self> {
         let layout = archive.layout();
+        let row_bytes = match name {
+            "solution" => 8 * layout.solution_dim,
+            "measures" => 8 * layout.measure_dim,
+            "extra" => layout.extra_bytes,
+            _ => 8,
+        };
+        memory::require("a copy of the elites", ranks.len().saturating_mul(row_bytes))?;
         Ok(match name {
             "solution" => Self::RealRows(archive.solutions(ranks), layout.solution_dim),
             "objective" => Self::Reals(archive.objectives(ranks)),
@@ -122,7 +129,7 @@ impl Archive {
     }
 
     fn __len__(&self, py: Python<'_>) -> PyResult<usize> {
-        self.0.with(py, |archive| Ok(archive.len()))
+        self.0.peek(py, archive::Archive::len)
     }
 
     /// The elites, their summed and best objective, and the failures.
@@ -150,11 +157,8 @@ impl Archive {
         self.0.with(py, |archive| archive.remap(measures))
     }
 
-    fn clear(&self, py: Python<'_>) -> PyResult<()> {
-        self.0.with(py, |archive| {
-            *archive = archive.emptied();
-            Ok(())
-        })
+    fn clear(&self, py: Python<'_>, forget_minimum: bool) -> PyResult<()> {
+        self.0.with(py, |archive| archive.clear(forget_minimum))
     }
 
     fn restore(
@@ -181,7 +185,9 @@ impl Archive {
     ) -> PyResult<Bound<'py, PyDict>> {
         let ranks = ranks.as_ref().map(read).transpose()?;
         let columns = self.0.with(py, |archive| {
-            let all: Vec<_> = (0..if ranks.is_none() { archive.len() as i64 } else { 0 }).collect();
+            let count = if ranks.is_none() { archive.len() } else { 0 };
+            memory::require("a copy of the elites", 8 * count)?;
+            let all: Vec<_> = (0..count as i64).collect();
             names
                 .iter()
                 .map(|name| Column::gather(archive, name, ranks.unwrap_or(&all)))
@@ -206,7 +212,7 @@ impl Archive {
 
     fn edges<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyArray1<f64>>>> {
         let edges = self.with_partition(py, |partition| match partition {
-            Partition::Grid(grid) => Some(Ok(grid.edges())),
+            Partition::Grid(grid) => Some(grid.edges()),
             Partition::Cvt(_) => None,
         })?;
         Ok(edges.into_iter().map(|axis| axis.into_pyarray(py)).collect())

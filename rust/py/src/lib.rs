@@ -30,6 +30,14 @@ mod _core {
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+    #[pymodule_export]
+    const MAX_VORONOI_POINTS: usize = qdfast_core::archive::MAX_POINTS;
+    #[pymodule_export]
+    const MAX_DIVERSITY_ITEMS: usize = qdfast_core::diversity::MAX_ITEMS;
+    #[pymodule_export]
+    const MAX_EXACT_DIVERSITY_ITEMS: usize = qdfast_core::diversity::MAX_EXACT_ITEMS;
+    #[pymodule_export]
+    const MAX_IMAGE_SIDE: usize = qdfast_core::shapes::MAX_SIDE;
 
     #[pymodule_init]
     fn init(_module: &Bound<'_, PyModule>) -> PyResult<()> {

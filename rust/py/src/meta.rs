@@ -1,5 +1,6 @@
 use numpy::{IntoPyArray, PyArray1, PyArray2};
 use pyo3::prelude::*;
+use qdfast_core::memory;
 use qdfast_core::meta::{self, Entries, Kind};
 
 use crate::convert::{In, matrix, read, to_python, unknown};
@@ -74,10 +75,12 @@ impl Database {
     }
 
     fn slots<'py>(&self, py: Python<'py>, start: usize, stop: usize) -> PyResult<EntryArrays<'py>> {
-        self.arrays(
-            py,
-            self.shared.with(py, |database| Ok(database.entries(start..stop.min(database.slots()))))?,
-        )
+        let entries = self.shared.with(py, |database| {
+            let slots = start..stop.min(database.slots());
+            memory::require("a copy of the entries", 2 * slots.len() * database.layout().row_bytes())?;
+            Ok(database.entries(slots))
+        })?;
+        self.arrays(py, entries)
     }
 
     fn rebuild<'py>(

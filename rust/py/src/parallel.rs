@@ -105,6 +105,12 @@ impl<T: Send> Shared<T> {
         call(&mut *guard.try_borrow_mut().map_err(busy)?)
     }
 
+    /// For a read that takes nanoseconds. It keeps the GIL, unless it has to wait for its turn.
+    pub fn peek<R: Send>(&self, py: Python<'_>, read: impl Fn(&T) -> R + Sync) -> PyResult<R> {
+        let found = self.0.try_lock().and_then(|guard| guard.try_borrow().ok().map(|value| read(&value)));
+        found.map_or_else(|| self.with(py, |value| Ok(read(value))), Ok)
+    }
+
     pub fn with<R: Send>(
         &self,
         py: Python<'_>,

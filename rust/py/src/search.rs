@@ -2,8 +2,8 @@ use numpy::PyArray2;
 use pyo3::prelude::*;
 use qdfast_core::arm::Arm;
 use qdfast_core::benchmarks::{Benchmark, Landscape};
-use qdfast_core::search;
-use qdfast_core::variation::{self, Operator};
+use qdfast_core::variation::{self, Operator, Parents};
+use qdfast_core::{memory, search};
 
 use crate::archive::{Archive, BatchArrays, OutcomeArrays, outcome_arrays, read_batch};
 use crate::convert::{In, Out, matrix, pairs, read, to_python, unknown, write};
@@ -69,22 +69,26 @@ impl Variation {
     fn lattice(batch_size: usize, bounds: In, steps: f64, rate: f64) -> PyResult<Self> {
         Self::new(Operator::Lattice { steps, rate }, batch_size, &bounds)
     }
+
+    /// Writes the children of these parents.
+    fn emit(&self, py: Python<'_>, parents: In, key: u64, mut children: Out) -> PyResult<()> {
+        let (parents, children) = (read(&parents)?, write(&mut children)?);
+        released(py, || self.0.emit(Parents::Listed(parents), key, children))
+    }
 }
 
 #[pyclass(frozen, module = "qdfast._core")]
-pub struct Search {
-    shared: Shared<search::Search>,
-    archive: Py<Archive>,
-}
+pub struct Search(Shared<search::Search>);
 
 impl Search {
     fn with_archive<T: Send>(
         &self,
         py: Python<'_>,
+        archive: &Archive,
         call: impl FnOnce(&mut search::Search, &mut qdfast_core::archive::Archive) -> qdfast_core::Result<T>
         + Send,
     ) -> PyResult<T> {
-        self.shared.with(py, |search| self.archive.get().0.lock(|archive| call(search, archive)))
+        self.0.with(py, |search| archive.0.lock(|archive| call(search, archive)))
     }
 }
 
@@ -92,7 +96,6 @@ impl Search {
 impl Search {
     #[new]
     fn new(
-        archive: Py<Archive>,
         seed: u64,
         variations: Vec<Option<Bound<Variation>>>,
         x0: Option<In>,
@@ -100,39 +103,59 @@ impl Search {
     ) -> PyResult<Self> {
         let variations =
             variations.iter().map(|variation| Some(variation.as_ref()?.get().0.clone())).collect();
-        let x0 = x0.as_ref().map(read).transpose()?.map(<[f64]>::to_vec);
-        let history = read(&history)?.as_chunks().0.to_vec();
-        Ok(Self { shared: Shared::new(search::Search { seed, variations, x0, history }), archive })
+        let (x0, history) = (x0.as_ref().map(read).transpose()?.map(<[f64]>::to_vec), read(&history)?);
+        memory::require("the history", size_of_val(history)).map_err(to_python)?;
+        let history = history.as_chunks().0.to_vec();
+        Ok(Self(Shared::new(search::Search { seed, variations, x0, history })))
     }
 
     fn generation(&self, py: Python<'_>) -> PyResult<usize> {
-        self.shared.with(py, |search| Ok(search.history.len()))
+        self.0.peek(py, |search| search.history.len())
     }
 
-    fn key(&self, py: Python<'_>, user: u64) -> PyResult<u64> {
-        self.shared.with(py, |search| Ok(search.key(user)))
+    fn key(&self, py: Python<'_>, batch: u64, user: u64) -> PyResult<u64> {
+        self.0.peek(py, |search| search.key(batch, user))
     }
 
     /// The records from generation `start` on.
     fn history<'py>(&self, py: Python<'py>, start: usize) -> PyResult<Bound<'py, PyArray2<f64>>> {
-        let records =
-            self.shared.with(py, |search| Ok(search.history.get(start..).unwrap_or_default().concat()))?;
+        let records = self.0.with(py, |search| {
+            let records = search.history.get(start..).unwrap_or_default();
+            memory::require("the history", size_of_val(records)).map(|()| records.concat())
+        })?;
         matrix(py, records, size_of::<search::Record>() / size_of::<f64>())
     }
 
-    fn ask<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray2<f64>>> {
-        let (solutions, dim) = self
-            .with_archive(py, |search, archive| Ok((search.ask(archive)?, archive.layout().solution_dim)))?;
+    fn ask<'py>(
+        &self,
+        py: Python<'py>,
+        archive: &Archive,
+        batch: u64,
+    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        let (solutions, dim) = self.with_archive(py, archive, |search, archive| {
+            Ok((search.ask(archive, batch)?, archive.layout().solution_dim))
+        })?;
         matrix(py, solutions, dim)
     }
 
-    fn tell<'py>(&self, py: Python<'py>, batch: BatchArrays) -> PyResult<OutcomeArrays<'py>> {
+    fn tell<'py>(
+        &self,
+        py: Python<'py>,
+        archive: &Archive,
+        batch: BatchArrays,
+    ) -> PyResult<OutcomeArrays<'py>> {
         let batch = read_batch(&batch)?;
-        Ok(outcome_arrays(py, self.with_archive(py, |search, archive| search.tell(archive, batch))?))
+        Ok(outcome_arrays(py, self.with_archive(py, archive, |search, archive| search.tell(archive, batch))?))
+    }
+
+    fn record(&self, py: Python<'_>, rows: usize, failed_rows: usize, totals: [f64; 3]) -> PyResult<()> {
+        self.0.with(py, |search| search.record(rows, failed_rows, totals))
     }
 
     /// Runs up to `generations`, and returns in time for Python to see Ctrl-C.
-    fn run(&self, py: Python<'_>, problem: &Problem, generations: usize) -> PyResult<()> {
-        self.with_archive(py, |search, archive| search.run(archive, &*problem.0, generations, PATIENCE))
+    fn run(&self, py: Python<'_>, archive: &Archive, problem: &Problem, generations: usize) -> PyResult<()> {
+        self.with_archive(py, archive, |search, archive| {
+            search.run(archive, &*problem.0, generations, PATIENCE)
+        })
     }
 }

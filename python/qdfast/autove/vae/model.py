@@ -12,6 +12,7 @@ from torch import Tensor
 
 from qdfast._base import checks
 from qdfast._base.checks import Array, Floats
+from qdfast._base.frozen import Frozen
 from qdfast._base.progress import progress_bar
 from qdfast.autove.vae.architecture import MAX_LATENT_DIM, MAX_WIDTH, Architecture, Singles
 from qdfast.autove.vae.backend import Backend, Network, devices
@@ -43,7 +44,7 @@ class _Fitted:
     form: ImageForm
 
 
-class VAE(Stored):
+class VAE(Frozen, Stored):
     """The convolutional variational autoencoder of Hagg et al. (2021).
 
     Args:
@@ -56,6 +57,7 @@ class VAE(Stored):
     """
 
     kind = "vae"
+    fixed = ("latent_dim", "width", "seed", "device", "precision")
 
     def __init__(
         self,
@@ -71,7 +73,7 @@ class VAE(Stored):
         self.seed = checks.seed(seed)
         self.device = device
         self.precision = precision
-        self._backend = Backend.choose(device, precision)
+        self.backend = Backend.choose(device, precision)
         self._architecture: Architecture | None = None
         self._fitted: _Fitted | None = None
         self._unfinished: Snapshot | None = None
@@ -115,8 +117,8 @@ class VAE(Stored):
         return has_converged(self._history)
 
     @property
-    def _image_form(self) -> ImageForm:
-        """That of the latest training set."""
+    def image_form(self) -> ImageForm:
+        """What the images of the latest fit were like."""
         assert self._fitted
         return self._fitted.form
 
@@ -164,7 +166,7 @@ class VAE(Stored):
         )
         architecture = Architecture(self.latent_dim, self.width, (pixels.shape[1], pixels.shape[2]))
         fits = self.fits
-        trainer = Trainer(architecture, self._backend, plan, pixels, (self.seed, fits))
+        trainer = Trainer(architecture, self.backend, plan, pixels, (self.seed, fits))
         snapshot = self._unfinished
         if snapshot is None or snapshot.plan != plan:
             snapshot = Snapshot.start(
@@ -179,7 +181,7 @@ class VAE(Stored):
                 if callback:
                     callback(self)
 
-        network = self._backend.network(architecture, self._backend.tensor(snapshot.best_weights))
+        network = self.backend.network(architecture, self.backend.tensor(snapshot.best_weights))
         means = self._means(network, pixels)
         fitted = _Fitted(
             fits + 1,
@@ -244,7 +246,7 @@ class VAE(Stored):
                 checks.finite("ranges", fitted["ranges"], (2, vae.latent_dim)).copy(),
                 ImageForm(**fitted["form"]),
             )
-            vae._network = vae._backend.network(architecture, vae._backend.tensor(vae._fitted.weights))
+            vae._network = vae.backend.network(architecture, vae.backend.tensor(vae._fitted.weights))
         if state["unfinished"] is not None:
             vae._unfinished = Snapshot.from_state(state["unfinished"], architecture.size)
         return vae
@@ -270,4 +272,4 @@ class VAE(Stored):
         size = math.ceil(_CHUNK_PIXELS / math.prod(self.image_shape or ()))
         for start in range(0, len(inputs), size):
             rows = slice(start, start + size)
-            outputs[rows] = function(self._backend.tensor(inputs[rows])).cpu().numpy()
+            outputs[rows] = function(self.backend.tensor(inputs[rows])).cpu().numpy()

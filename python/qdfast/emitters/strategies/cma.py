@@ -16,19 +16,19 @@ from threadpoolctl import ThreadpoolController
 
 from qdfast._base import checks
 from qdfast._base.checks import Array, Floats
+from qdfast.emitters.strategies.base import Strategy
 
 MOST_FULL_GENES = 512
 """Above this, a full covariance matrix costs more time than it can repay."""
 
-_STATE = ("mean", "sigma", "covariance", "factor", "sigma_path", "covariance_path", "age", "updates")
 
-
-class CMA:
+class CMA(Strategy):
     """Every instance starts at the origin with sigma 1, so callers work in units of their own sigmas."""
 
     def __init__(self, instances: int, dim: int, population: int, *, diagonal: bool = False) -> None:
         checks.fits_memory("the covariance matrices", 8 * instances * dim * (1 if diagonal else dim))
-        self.dim, self.diagonal = dim, diagonal
+        super().__init__(instances, dim)
+        self.diagonal = diagonal
         weights = math.log((population + 1) / 2) - np.log(np.arange(1, population // 2 + 1))  # (49)
         self._weights = weights / weights.sum()  # (53)
         mass = self._mass = 1 / float(np.square(self._weights).sum())
@@ -44,19 +44,17 @@ class CMA:
         self._refresh_every = 1 if diagonal else max(1, round(1 / (dim * (self._c_one + self._c_mu))))
 
         self._identity = np.ones(dim) if diagonal else np.eye(dim)
-        self.mean, self.sigma_path, self.covariance_path = np.zeros((3, instances, dim))
-        self.sigma = np.ones(instances)
+        self.sigma_path, self.covariance_path = np.zeros((2, instances, dim))
         self.covariance, self.factor = np.tile(self._identity, (2, instances, *[1] * self._identity.ndim))
         self.age = np.zeros(instances)
         self.updates = np.zeros(())
 
     def restart(self, chosen: NDArray[np.bool_], mean: Floats) -> None:
-        self.mean[chosen], self.sigma[chosen] = mean, 1
+        super().restart(chosen, mean)
         self.covariance[chosen] = self.factor[chosen] = self._identity
         self.sigma_path[chosen] = self.covariance_path[chosen] = self.age[chosen] = 0
 
     def sample(self, noise: Floats) -> Floats:
-        """Turn standard normal noise of shape (instances, population, dim) into samples."""
         samples = self._steps(noise)  # (39)
         samples *= self.sigma[:, None, None]
         samples += self.mean[:, None]  # (40)
@@ -79,7 +77,6 @@ class CMA:
         return shortened
 
     def update(self, noise: Floats, order: NDArray[np.intp]) -> None:
-        """Learn from the samples of `noise`. `order` lists each instance's samples, best first."""
         parents = noise[np.arange(len(noise))[:, None], order[:, : len(self._weights)]]
         steps = self._steps(parents)
         mean_step = self._weights @ steps  # (41)
@@ -104,23 +101,18 @@ class CMA:
         )
 
     def deviations(self) -> Floats:
-        """The standard deviation of each gene in each instance."""
         return self.sigma[:, None] * np.sqrt(self._diagonal_of(self.covariance))
 
     def stalled(self) -> NDArray[np.bool_]:
-        """Which instances have collapsed, blown up, or grown too narrow for float64."""
-        widest = self.deviations().max(axis=1)
+        """Also those that have grown too narrow for float64."""
         scales = self._diagonal_of(self.factor)
         largest, smallest = scales.max(axis=1), scales.min(axis=1)
-        healthy = (widest > 1e-11) & (widest < 1e8) & (smallest > 1e-7 * largest) & (largest > 1e-50)
-        return np.asarray(~healthy)
-
-    def get_state(self) -> dict[str, Array]:
-        return {name: getattr(self, name).copy() for name in _STATE}
+        return np.asarray(super().stalled() | ~((smallest > 1e-7 * largest) & (largest > 1e-50)))
 
     def set_state(self, state: dict[str, Array]) -> None:
-        for name in _STATE:
-            setattr(self, name, checks.finite(name, state[name], getattr(self, name).shape).copy())
+        super().set_state(
+            {name: checks.finite(name, state[name], own.shape) for name, own in self.get_state().items()}
+        )
 
     def _steps(self, noise: Floats) -> Floats:
         if self.diagonal:

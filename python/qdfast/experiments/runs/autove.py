@@ -1,8 +1,10 @@
 """AutoVE on the spline shapes, or on a folder of silhouettes."""
 
+import copy
 import pkgutil
 import sys
-import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -10,18 +12,22 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from qdfast import plot
-from qdfast._base import checks
+from qdfast import plot, storage
+from qdfast._base import checks, users_code
 from qdfast._base.checks import Array
 from qdfast.autove import AutoVE
-from qdfast.autove.phenotypes import Objective, Scorer
-from qdfast.experiments.options import AutoVEOptions
+from qdfast.autove.drawing import Objective, Scorer
+from qdfast.autove.plan import AutoVEPlan
+from qdfast.experiments.options import AutoVEOptions, EvaluationOptions
 from qdfast.experiments.runs.folder import (
     CHECKPOINT,
+    SETTINGS,
     SUMMARY,
+    already_finished,
     claimed,
-    finished,
     new_figure,
+    read_settings,
+    summary_if_finished,
     write_arrays,
     write_figure,
     write_json,
@@ -30,41 +36,96 @@ from qdfast.images.files import read_images, write_images
 from qdfast.loading import load
 from qdfast.metrics.diversity import MAX_ITEMS, pure_diversity
 from qdfast.problems import shapes
+from qdfast.search.evaluation.tasks import Task
+from qdfast.search.function_check import FunctionChanged, FunctionCheck
+from qdfast.search.options import RunOptions, RunSettings
+from qdfast.search.witness import Witness
 from qdfast.storage import State
 
 if TYPE_CHECKING:
     from qdfast.autove.vae import VAE
 
+_WITNESSES = "function_check.npz"
+"""Lets a finished run check its objective after its checkpoint has been deleted."""
 
-def run(out: Path, options: AutoVEOptions, device: str) -> State:
+
+def run(out: Path, options: AutoVEOptions, evaluation: EvaluationOptions, device: str) -> State:
     """Run or resume, write the results into `out`, and return the summary."""
     generations = checks.integer("generations", options.generations, 0)
     side = checks.integer("resolution", options.resolution, 8, 1024)
     images = read_images(options.images, size=side, background=options.background) if options.images else None
     system, render = _system(options, images, device), partial(shapes.rasterize, resolution=side)
     objective = _import_objective(options.objective) if options.objective else shapes.symmetry
+    running = RunOptions(
+        workers=evaluation.workers,
+        timeout=evaluation.timeout,
+        catch=Exception if evaluation.skip_errors else (),
+        on_change=evaluation.on_change,
+        checkpoint=out / CHECKPOINT,
+        progress=True,
+    )
+    settings = RunSettings(running)
+    is_known = (out / SETTINGS).exists() and read_settings(out).get("objective") == options.objective
+    if not (is_known or settings.is_parallel or settings.catch):
+        _try_objective(
+            objective, system, render(np.transpose(shapes.BOUNDS)) if images is None else images[:2]
+        )
 
-    # A mistake in the objective should not cost a whole training.
-    trial = np.transpose(shapes.BOUNDS)
-    drawn = render(trial) if images is None else images[:2]
-    if system.vae and system._is_latent:
-        trial = np.zeros((len(drawn), system.vae.latent_dim))
-    Scorer(objective, None)(trial, drawn)
-
-    with claimed(out, "autove", asdict(options) | _resolved(system)):
-        if summary := finished(out):
-            return summary
-        if images is not None:
+    with claimed(out, "autove", asdict(options) | _resolved(system), may_grow="generations"), _in_our_words():
+        summary = summary_if_finished(out, "generations", generations)
+        if summary and not options.objective:
+            return already_finished(out, summary)
+        if summary and not (out / CHECKPOINT).exists():
+            tasks = AutoVEPlan(system.engine, objective, render, generations, False).tasks
+            if not _has_changed(out / _WITNESSES, tasks, settings):
+                return already_finished(out, summary)
+            summary = {}
+        if images is not None and not summary:
             figure = new_figure(8, 8)
             ax = plot.gallery(images, ax=figure.add_subplot(), count=400)
             ax.set_title("The images, as they were read")
             write_figure(out / "inputs.png", figure)
-        system.run(
-            objective, render=render, generations=generations, checkpoint=out / CHECKPOINT, progress=True
-        )
+        system.run(objective, render=render, generations=generations, **running)
+        if summary.get("evaluations") == system.search.evaluations:
+            return already_finished(out, summary)
+
+        (out / SUMMARY).unlink(missing_ok=True)  # that of a smaller budget or an earlier objective
+        if options.objective:
+            storage.write(out / _WITNESSES, "function check", system.engine.ledger.get_state()["witnesses"])
         if images is not None:
+            for earlier in (out / "shapes").glob("*.png"):
+                if earlier.stem.isdigit():
+                    earlier.unlink()
             write_images(system.bitmaps, out / "shapes")
         return _write(out, system)
+
+
+def _try_objective(objective: Objective, system: AutoVE, images: Array) -> None:
+    """A mistake in the objective should not cost a whole training."""
+    genes = np.array(shapes.BOUNDS).T
+    if system.vae and system.engine.is_latent:
+        genes = np.zeros((len(images), system.vae.latent_dim))
+    Scorer(objective)(genes, images.copy())
+
+
+def _has_changed(path: Path, tasks: Mapping[str, Task], settings: RunSettings) -> bool:
+    if not path.exists():
+        users_code.warn("without its checkpoint, this run cannot tell whether --objective has changed")
+        return False
+    with storage.reading(path) as (_, saved):
+        witnesses = {task: Witness.from_state(state) for task, state in saved.items()}
+    check = FunctionCheck(tasks, witnesses, settings)
+    return bool(check.changed_tasks(lambda task, arguments: tasks[task].call(**copy.deepcopy(arguments))))
+
+
+@contextmanager
+def _in_our_words() -> Iterator[None]:
+    """The library's advice names Python arguments."""
+    try:
+        yield
+    except FunctionChanged as error:
+        advice = "give --on-change reevaluate to score the elites again and go on, or choose another --out"
+        raise ValueError(f"{error.finding}; {advice}") from None
 
 
 def _system(options: AutoVEOptions, images: Array | None, device: str) -> AutoVE:
@@ -73,7 +134,7 @@ def _system(options: AutoVEOptions, images: Array | None, device: str) -> AutoVE
         raise ValueError("--images has no genes to vary, so it needs --search latent")
     trains = options.measures == "vae" or options.search == "latent" or images is not None
     if not trains and (options.vae or options.epochs or options.latent_dim or options.width):
-        warnings.warn("pixel niching needs no VAE, so its options do nothing", RuntimeWarning, stacklevel=2)
+        users_code.warn("pixel niching needs no VAE, so its options do nothing")
     shared = "seed", "search", "measures", "capacity", "threshold", "epochs", "kl_loss", "retrain_every"
     return AutoVE(
         bounds=shapes.BOUNDS if images is None else None,
@@ -85,7 +146,7 @@ def _system(options: AutoVEOptions, images: Array | None, device: str) -> AutoVE
 
 def _resolved(system: AutoVE) -> State:
     """Defaults as the values that they stand for, and files by what is in them, not by where they are."""
-    settings, vae = system._settings, system._settings["vae"] or {}
+    settings, vae = system.engine.settings, system.engine.settings["vae"] or {}
     sizes = {"latent_dim": vae.get("latent_dim"), "width": vae.get("width"), "vae": vae.get("weights")}
     return {"search": settings["search"], "images": settings["images"]} | sizes
 
@@ -131,7 +192,7 @@ def _write(out: Path, system: AutoVE) -> State:
         "evaluations": system.search.evaluations,
         "failed_evaluations": stats.failures,
     }
-    if system._settings["measures"] == "pixels":
+    if system.engine.settings["measures"] == "pixels":
         summary["note"] = "Pixel niching selects on the same distance that pure diversity measures."
     write_arrays(out / "elites.npz", elites)
     write_arrays(out / "history.npz", system.search.history)

@@ -1,19 +1,19 @@
 """A folder that belongs to one run or study."""
 
 import json
-import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock, Timeout
 from matplotlib.figure import Figure
 
+from qdfast._base import users_code
 from qdfast._base.checks import Array
+from qdfast._base.files import locked, replacing
 from qdfast.images.files import RUN_MARK
-from qdfast.storage import State, difference, replacing
+from qdfast.storage import State, difference
 from qdfast.storage.migrations import FORMAT_VERSION
 
 SETTINGS = "settings.json"
@@ -28,28 +28,21 @@ def claimed(folder: Path, command: str, settings: State, *, may_grow: str | None
     """Hold a folder that is new or has these settings. The setting named `may_grow` can have been lower."""
     wanted = {"command": command, **settings}
     _refuse_others(folder, wanted, may_grow)
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / RUN_MARK, blocking=False)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise ValueError(f"{folder} is in use by another qdfast process") from None
-    try:
+    with locked(folder / RUN_MARK, ValueError(f"{folder} is in use by another qdfast process")):
         _refuse_others(folder, wanted, may_grow)  # again, since another process may have come first
         write_json(folder / SETTINGS, {"format": FORMAT_VERSION, **wanted})
         yield
-    finally:
-        lock.release()
 
 
-def finished(folder: Path) -> State:
-    """The summary of a finished run, which is never made again. It is empty for any other."""
-    if not (folder / SUMMARY).exists():
-        return {}
-    warnings.warn(
-        f"the run in {folder} is already finished; nothing was evaluated", RuntimeWarning, stacklevel=2
-    )
-    return read_json(folder / SUMMARY)
+def summary_if_finished(folder: Path, spent: str, budget: int) -> State:
+    """The summary of a run whose entry `spent` has reached the budget. It is empty for any other."""
+    summary = read_json(folder / SUMMARY) if (folder / SUMMARY).exists() else {}
+    return summary if summary.get(spent, -1) >= budget else {}
+
+
+def already_finished(folder: Path, summary: State) -> State:
+    users_code.warn(f"the run in {folder} is already finished; a larger budget makes it go on")
+    return summary
 
 
 def read_settings(folder: Path) -> State:

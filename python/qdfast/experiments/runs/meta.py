@@ -14,9 +14,10 @@ from qdfast.experiments.options import MetaOptions
 from qdfast.experiments.runs.folder import (
     CHECKPOINT,
     SUMMARY,
+    already_finished,
     claimed,
-    finished,
     new_figure,
+    summary_if_finished,
     write_arrays,
     write_figure,
     write_json,
@@ -31,9 +32,9 @@ _SHOWN_DAMAGES = [(0, 0.0), (0, 0.3), (0, 1.0), (2, -0.5), (4, 1.0), (7, -1.0)]
 def run(out: Path, options: MetaOptions) -> State:
     """Run or resume, write the results into `out`, and return the summary."""
     seed, budget = checks.seed(options.seed), checks.integer("evaluations", options.evaluations)
-    with claimed(out, "meta", asdict(options)):
-        if summary := finished(out):
-            return summary
+    with claimed(out, "meta", asdict(options), may_grow="evaluations"):
+        if summary := summary_if_finished(out, "evaluations", budget):
+            return already_finished(out, summary)
         system = arm_paper.evolve_arm(
             feature_map=options.feature_map,
             evaluations=budget,
@@ -49,6 +50,7 @@ def run(out: Path, options: MetaOptions) -> State:
         del summary["coverage_by_offset"]
         summary["best_map_meta_fitness"] = arm_paper.mean_meta_fitness(best_map, seed)
         summary |= {"meta_generations": system.generation, "database_size": len(system.database)}
+        (out / SUMMARY).unlink(missing_ok=True)  # that of a smaller budget
         _write(out, system, poses)
         write_json(out / SUMMARY, summary)
         return summary

@@ -1,7 +1,7 @@
 """The runs of the arm paper. Both of its studies draw on all of them."""
 
 import time
-from typing import get_args
+from typing import cast, get_args
 
 import numpy as np
 
@@ -42,7 +42,7 @@ def make(condition: str, budget: int, seed: int) -> State:
         return arm_paper.score_poses(
             arm_paper.map_arm(condition, budget, seed).archive.data("solution"), seed
         )
-    system = arm_paper.evolve_arm(feature_map=condition, evaluations=budget, seed=seed)
+    system = arm_paper.evolve_arm(feature_map=cast(MapKind, condition), evaluations=budget, seed=seed)
     history, marks = system.history, np.linspace(0, budget, CURVE_POINTS + 1)
     result = arm_paper.score_poses(system.archive.data("solution"), seed)
     result["curve"] = np.interp(marks, history["evaluations"], history["meta_fitness"])

@@ -1,10 +1,8 @@
 """Makes the runs that a study still lacks, and keeps each result in a file of its own."""
 
 from collections.abc import Callable
-from concurrent.futures import Future, as_completed
-from functools import partial
+from concurrent.futures import as_completed
 from pathlib import Path
-from typing import Any
 
 from qdfast import storage
 from qdfast._base import checks
@@ -13,7 +11,7 @@ from qdfast.experiments.options import StudyOptions
 from qdfast.experiments.runs.folder import claimed, read_settings
 from qdfast.experiments.studies import damage, expansion, feature_maps, reconstruction
 from qdfast.experiments.studies.study import Run
-from qdfast.experiments.studies.workers import cluster, local_pool, on_one_thread
+from qdfast.experiments.studies.workers import cluster, local_pool
 from qdfast.storage import State
 
 STUDIES = {
@@ -60,17 +58,16 @@ def conduct(
         say(f"{len(runs) - len(waiting)} of {len(runs)} runs are finished")
         if not waiting:
             return []
-        with cluster(scheduler) if scheduler else local_pool(workers, len(waiting)) as (executor, count):
-            submit: Callable[..., Future[Any]] = executor.submit
-            submit = partial(submit, on_one_thread) if scheduler else submit
+        with cluster(scheduler) if scheduler else local_pool(workers, len(waiting)) as (submit, count):
             work = sum(run.work for run in waiting)
             if preset == "paper":
-                seconds = submit(study.probe, preset=preset).result() * work / min(count, len(waiting))
+                seconds = submit(study.probe, {"preset": preset}).result() * work / min(count, len(waiting))
                 say(f"the rest will take roughly {_duration(seconds)} on {count} workers")
             waiting.sort(key=lambda run: -run.work)  # short runs last, to even out the end
-            futures = {submit(run.function, **run.arguments): run for run in waiting}
+            futures = {submit(run.function, run.arguments): run for run in waiting}
             with progress_bar(study.title, work, True) as update:
                 done = 0.0
+                update(done, f"0 of {len(waiting)} runs")
                 for number, future in enumerate(as_completed(futures), 1):
                     run = futures.pop(future)
                     try:

@@ -14,7 +14,7 @@ from qdfast.experiments.studies import charts, claims, vae_runs
 from qdfast.experiments.studies.study import Picture, Run, Study, column, seed_for, select
 from qdfast.metrics.diversity import pure_diversity
 from qdfast.problems import shapes
-from qdfast.search import sobol
+from qdfast.space import sobol
 from qdfast.storage import State
 
 LATENT_DIMS = (8, 16, 32)

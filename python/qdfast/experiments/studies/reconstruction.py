@@ -51,12 +51,12 @@ def runs(preset: str, repeats: int, seed: int) -> list[Run]:
             "seed": seed_for(seed, name),
             **PRESETS[preset],
         }
-        planned.append(Run(name, make, arguments, arguments["epochs"] * int((~_held_out(task)).sum())))
+        planned.append(Run(name, make, arguments, arguments["epochs"] * int((~held_out_mask(task)).sum())))
     return planned
 
 
 def make(task: str, shape: int, latent_dim: int, seed: int, preset: str, epochs: int) -> State:
-    bitmaps, held_out = _family(shape), _held_out(task)
+    bitmaps, held_out = shape_family(shape), held_out_mask(task)
     vae = vae_runs.trained(bitmaps[~held_out], latent_dim, seed, 1, preset=preset, epochs=epochs)
     latents, drawn, history = vae.encode(bitmaps), vae_runs.reconstructed(vae, bitmaps), vae.history
     wrong = (drawn != bitmaps).mean(axis=(1, 2))
@@ -140,26 +140,26 @@ def draw(results: list[State]) -> list[Picture]:
     ]
 
 
-def _family(shape: int) -> NDArray[np.bool_]:
+def shape_family(shape: int) -> NDArray[np.bool_]:
     """A base shape at 16 scales and 16 rotations."""
     scales, turns = np.meshgrid(np.linspace(0.1, 1, 16), np.linspace(0, np.pi / 2, 16), indexing="ij")
     radii, angles = np.split(np.array(BASE_SHAPES[shape]), 2)
     return shapes.rasterize(np.hstack([scales.reshape(-1, 1) * radii, turns.reshape(-1, 1) + angles]))
 
 
-def _held_out(task: str) -> NDArray[np.bool_]:
+def held_out_mask(task: str) -> NDArray[np.bool_]:
     mask = np.zeros((16, 16), np.bool_)
     mask[HELD_OUT[task]] = True
     return mask.ravel()
 
 
 def _spaces(results: list[State]) -> Figure:
-    figure, truth, side = new_figure(11, 11.4), _family(0), 1100
+    figure, truth, side = new_figure(11, 11.4), shape_family(0), 1100
     for ax, task in zip(figure.subplots(2, 2).flat, HELD_OUT, strict=True):
         result = select(results, task=task, shape=0, latent_dim=8)[0]
         corners = (charts.flatten(result["latents"]) * (side - 64)).astype(int)
         sheet, placed = np.ones((side, side, 3)), np.empty((0, 2))
-        drawn, held_out = vae_runs.unpack(result["drawn"]), _held_out(task)
+        drawn, held_out = vae_runs.unpack(result["drawn"]), held_out_mask(task)
         for index in np.argsort(~held_out, kind="stable"):
             if (
                 np.linalg.norm(placed - corners[index], axis=1).min(initial=np.inf) > 42

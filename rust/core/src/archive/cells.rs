@@ -4,7 +4,7 @@ use super::elites::{Batch, Elites};
 use super::slots::Slots;
 use super::{Cvt, Grid, Outcome, Status};
 use crate::error::{check_size, count_rows, ensure};
-use crate::{Result, parallel};
+use crate::{Result, memory, parallel};
 
 #[derive(Clone)]
 pub enum Partition {
@@ -31,7 +31,7 @@ impl Partition {
     pub fn index_of(&self, measures: &[f64]) -> Result<Vec<i64>> {
         const CHUNK: usize = 64;
         let dim = self.dim();
-        let mut cells = vec![0; count_rows("measures", measures, dim)?];
+        let mut cells = memory::filled("the cells", 0, count_rows("measures", measures, dim)?)?;
         let (chunk, nanos) = match self {
             Self::Grid(_) => (64 * CHUNK, measures.len() * 2),
             Self::Cvt(cvt) => (CHUNK, cvt.nanos(cells.len())),
@@ -83,8 +83,21 @@ pub(super) struct Cells {
 }
 
 impl Cells {
-    pub fn new(partition: Partition, thresholds: Thresholds) -> Self {
-        Self { slots: Slots::new(partition.len()), partition, thresholds, niches: Vec::new() }
+    pub fn new(partition: Partition, thresholds: Thresholds) -> Result<Self> {
+        Ok(Self { slots: Slots::new(partition.len())?, partition, thresholds, niches: Vec::new() })
+    }
+
+    /// The same cells and rule, with nothing in them.
+    pub fn emptied(&self) -> Result<Self> {
+        if let Partition::Cvt(cvt) = &self.partition {
+            Cvt::require_memory(cvt.len as usize, cvt.dim())?;
+        }
+        Self::new(self.partition.clone(), self.thresholds)
+    }
+
+    fn reserve(&mut self, more: usize) -> Result<()> {
+        self.slots.reserve(more)?;
+        memory::reserve("the cells", &mut self.niches, more)
     }
 
     pub fn add(
@@ -95,8 +108,12 @@ impl Cells {
         outcome: &mut Outcome,
     ) -> Result<()> {
         let cells = self.partition.index_of(batch.measures)?;
-        let minimum = *self.thresholds.minimum.get_or_insert_with(|| floor_below(batch.objective, rows));
+        let most_new = rows.len().min(self.partition.len() as usize - self.niches.len());
+        elites.reserve(most_new)?;
+        self.reserve(most_new)?;
         let mut accepted = Vec::new();
+        memory::require("a batch", 64 * rows.len())?;
+        let minimum = *self.thresholds.minimum.get_or_insert_with(|| floor_below(batch.objective, rows));
         for &index in rows {
             let (cell, objective) = (cells[index], batch.objective[index]);
             let slot = self.slots.claim(cell, self.niches.len());
@@ -134,7 +151,7 @@ impl Cells {
         let cells = self.partition.index_of(measures)?;
         check_size("thresholds", thresholds, cells.len(), 1)?;
         check_size("beaten", beaten, cells.len(), 1)?;
-        self.niches.reserve(cells.len());
+        self.reserve(cells.len())?;
         for (slot, cell) in cells.into_iter().enumerate() {
             ensure!(self.slots.claim(cell, slot) == slot, "two saved elites share a cell");
             self.niches.push(Niche { cell, threshold: thresholds[slot], beaten: beaten[slot] });

@@ -5,7 +5,7 @@ use rand::RngExt;
 use super::kd_tree::KdTree;
 use crate::error::{count_rows, ensure};
 use crate::simd::all_finite;
-use crate::{Result, parallel, random};
+use crate::{Result, memory, parallel, random};
 
 /// Nearest centroid, with each axis scaled by its range.
 #[derive(Clone)]
@@ -18,10 +18,16 @@ pub struct Cvt {
 impl Cvt {
     pub fn new(centroids: &[f64], ranges: &[[f64; 2]]) -> Result<Self> {
         ensure!(count_rows("centroids", centroids, ranges.len())? > 0, "centroids must not be empty");
+        Self::require_memory(centroids.len() / ranges.len(), ranges.len())?;
         let scaled = to_unit(centroids, ranges);
         ensure!(all_finite(&scaled), "centroids must be finite");
         let len = (centroids.len() / ranges.len()) as i64;
         Ok(Self { ranges: ranges.to_vec(), tree: KdTree::new(&scaled, ranges.len()), len })
+    }
+
+    /// Building the tree copies the centroids three times.
+    pub(super) fn require_memory(count: usize, dim: usize) -> Result<()> {
+        memory::require("the centroids", count.saturating_mul(32 * dim + 16))
     }
 
     pub fn dim(&self) -> usize {
@@ -57,6 +63,8 @@ pub fn spread_centroids(count: usize, dim: usize, seed: u64) -> Result<Vec<f64>>
         let mut stream = random::stream(key, chunk);
         out.fill_with(|| stream.random());
     };
+    let values = (count + CHUNK).saturating_mul(dim + 1).saturating_mul(5 + parallel::threads());
+    memory::require("the centroids", values.saturating_mul(8))?;
     let mut centroids = vec![0.0; count * dim];
     uniform(seed, 0, &mut centroids);
     let rounds =

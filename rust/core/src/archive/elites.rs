@@ -1,9 +1,9 @@
 //! The rows that an archive holds.
 
 use super::exact_sum::ExactSum;
-use crate::Result;
 use crate::error::check_size;
 use crate::simd::{all_finite, vectorized};
+use crate::{Result, memory};
 
 /// The widths of a row.
 #[derive(Clone, Copy, Debug)]
@@ -12,6 +12,12 @@ pub struct Layout {
     pub measure_dim: usize,
     /// The extra fields, which the core only copies.
     pub extra_bytes: usize,
+}
+
+impl Layout {
+    pub fn row_bytes(self) -> usize {
+        8 * (self.solution_dim + 1 + self.measure_dim) + self.extra_bytes
+    }
 }
 
 /// Evaluated solutions, row by row.
@@ -30,6 +36,8 @@ impl Batch<'_> {
         check_size("solution", self.solution, count, layout.solution_dim)?;
         check_size("measures", self.measures, count, layout.measure_dim)?;
         check_size("extra", self.extra, count, layout.extra_bytes)?;
+        // Enough for the few numbers that the callers keep for each row, too.
+        memory::require("a batch", 64 * count)?;
         let (mut rows, mut valid) = (vec![0; count], 0);
         for (index, objective) in self.objective.iter().enumerate() {
             rows[valid] = index;
@@ -92,6 +100,13 @@ impl Elites {
 
     pub fn len(&self) -> usize {
         self.objective.len()
+    }
+
+    pub fn reserve(&mut self, rows: usize) -> Result<()> {
+        memory::reserve("the elites", &mut self.solution, rows * self.layout.solution_dim)?;
+        memory::reserve("the elites", &mut self.objective, rows)?;
+        memory::reserve("the elites", &mut self.measures, rows * self.layout.measure_dim)?;
+        memory::reserve("the elites", &mut self.extra, rows * self.layout.extra_bytes)
     }
 
     /// Copies row `index` of `batch` into a slot that is in use or is the next one.

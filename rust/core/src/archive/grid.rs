@@ -1,7 +1,7 @@
 //! Equal cells over a box.
 
-use crate::Result;
 use crate::error::ensure;
+use crate::{Result, memory};
 
 #[derive(Clone)]
 struct Axis {
@@ -78,8 +78,9 @@ impl Grid {
     }
 
     /// The edges along each axis, both ends included.
-    pub fn edges(&self) -> Vec<Vec<f64>> {
-        self.axes.iter().map(|axis| (0..=axis.cells).map(|index| axis.edge(index)).collect()).collect()
+    pub fn edges(&self) -> Result<Vec<Vec<f64>>> {
+        memory::require("the edges", self.axes.iter().map(|axis| 8 * axis.cells as usize).sum())?;
+        Ok(self.axes.iter().map(|axis| (0..=axis.cells).map(|index| axis.edge(index)).collect()).collect())
     }
 
     #[inline(always)]

@@ -16,9 +16,9 @@ pub(crate) use elites::{put_row, row};
 pub use grid::Grid;
 pub use voronoi::MAX_POINTS;
 
-use crate::Result;
 use crate::error::ensure;
 use crate::points::Metric;
+use crate::{Result, memory};
 use cells::Cells;
 use elites::Elites;
 use voronoi::Voronoi;
@@ -72,7 +72,7 @@ impl Archive {
         thresholds: Thresholds,
     ) -> Result<Self> {
         let layout = Layout { solution_dim, measure_dim: partition.dim(), extra_bytes };
-        Self::new(layout, Rule::Cells(Cells::new(partition, thresholds)))
+        Self::new(layout, Rule::Cells(Cells::new(partition, thresholds)?))
     }
 
     /// With `ranges`, each axis is scaled by its range before distances are taken.
@@ -96,15 +96,24 @@ impl Archive {
     }
 
     /// An empty archive with the same settings.
-    pub fn emptied(&self) -> Self {
+    fn emptied(&self) -> Result<Self> {
         let rule = match &self.rule {
-            Rule::Cells(cells) => Rule::Cells(Cells::new(cells.partition.clone(), cells.thresholds)),
+            Rule::Cells(cells) => Rule::Cells(cells.emptied()?),
             Rule::Voronoi(voronoi) => {
                 let dim = self.layout().measure_dim;
                 Rule::Voronoi(Voronoi::new(dim, voronoi.capacity, voronoi.metric, voronoi.ranges.clone()))
             }
         };
-        Self { elites: Elites::new(self.layout()), rule, failures: 0 }
+        Ok(Self { elites: Elites::new(self.layout()), rule, failures: 0 })
+    }
+
+    /// Removes every elite. With `forget_minimum`, the next batch sets the minimum threshold anew.
+    pub fn clear(&mut self, forget_minimum: bool) -> Result<()> {
+        *self = self.emptied()?;
+        if let Rule::Cells(cells) = &mut self.rule {
+            cells.thresholds.minimum.take_if(|_| forget_minimum);
+        }
+        Ok(())
     }
 
     /// After an error the archive is as it was.
@@ -124,10 +133,11 @@ impl Archive {
 
     /// Lets the elites compete again under new measures, given by rank.
     pub fn remap(&mut self, measures: &[f64]) -> Result<()> {
+        memory::require("a copy of the elites", self.len() * self.layout().row_bytes())?;
         let ranks: Vec<_> = (0..self.len() as i64).collect();
         let (solution, objective, extra) =
             (self.solutions(&ranks), self.objectives(&ranks), self.extras(&ranks));
-        let mut remapped = Self { failures: self.failures, ..self.emptied() };
+        let mut remapped = Self { failures: self.failures, ..self.emptied()? };
         remapped.add(Batch { solution: &solution, objective: &objective, measures, extra: &extra })?;
         if let Rule::Cells(cells) = &mut remapped.rule
             && let Thresholds { learning_rate: Some(_), minimum: Some(minimum) } = cells.thresholds
@@ -260,12 +270,13 @@ impl Archive {
         beaten: &[bool],
         minimum: Option<f64>,
     ) -> Result<()> {
-        let mut restored = self.emptied();
+        let mut restored = self.emptied()?;
         if let Rule::Cells(cells) = &mut restored.rule {
             let valid = batch.valid_rows(self.layout())?.len();
             ensure!(valid == batch.objective.len(), "the saved elites must be finite");
             cells.thresholds.minimum = minimum;
             cells.restore(batch.measures, thresholds, beaten)?;
+            memory::require("the elites", valid * self.layout().row_bytes())?;
             restored.elites = Elites::of(self.layout(), batch);
         } else {
             restored.add(batch)?;

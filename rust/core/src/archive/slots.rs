@@ -2,6 +2,8 @@
 
 use hashbrown::HashMap;
 
+use crate::{Error, Result, memory};
+
 /// Up to this many cells a plain table is faster, and its untouched pages take no memory.
 const MAX_DENSE: i64 = 1 << 20;
 
@@ -13,8 +15,18 @@ pub(super) enum Slots {
 }
 
 impl Slots {
-    pub fn new(cells: i64) -> Self {
-        if cells <= MAX_DENSE { Self::Dense(vec![0; cells as usize]) } else { Self::Sparse(HashMap::new()) }
+    pub fn new(cells: i64) -> Result<Self> {
+        if cells > MAX_DENSE {
+            return Ok(Self::Sparse(HashMap::new()));
+        }
+        memory::filled("the cells", 0, cells as usize).map(Self::Dense)
+    }
+
+    pub fn reserve(&mut self, more: usize) -> Result<()> {
+        match self {
+            Self::Dense(_) => Ok(()),
+            Self::Sparse(map) => map.try_reserve(more).map_err(|_| Error::OutOfMemory("the cells")),
+        }
     }
 
     #[inline]

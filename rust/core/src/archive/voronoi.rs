@@ -15,7 +15,7 @@ use super::{Outcome, Status};
 use crate::error::{count_rows, ensure};
 use crate::points::{Metric, Points, TILE, first_least, least, retain};
 use crate::simd::{LANES, count_from, load, splat, store, vectorized};
-use crate::{Result, parallel};
+use crate::{Result, memory, parallel};
 
 /// The most elites, and the most rows in one batch.
 pub const MAX_POINTS: usize = 1_000_000;
@@ -61,6 +61,8 @@ impl Voronoi {
         let old = self.slots.len();
         let nanos = self.points.nanos(rows.len() * (old + rows.len() / 2));
         let long = nanos > parallel::PATIENT_NANOS;
+        elites.reserve(rows.len().min(self.capacity - old))?;
+        self.require_memory(old + rows.len(), batch.measures, long)?;
         // Only a long call can be interrupted, and beside it a copy is cheap.
         let before = long.then(|| self.clone());
         let earlier = Pairs { gap: self.gap[..old].to_vec(), partner: self.partner[..old].to_vec() };
@@ -89,7 +91,8 @@ impl Voronoi {
 
     /// The age rank of the elite nearest to each row, or -1 in an empty archive.
     pub fn nearest(&mut self, measures: &[f64]) -> Result<Vec<i64>> {
-        let mut ranks = vec![-1; count_rows("measures", measures, self.dim)?];
+        let mut ranks = memory::filled("a batch", -1, count_rows("measures", measures, self.dim)?)?;
+        self.require_memory(self.slots.len(), measures, false)?;
         let scaled = self.scale(measures.into());
         let queries = self.points.encode(&scaled);
         let (points, count) = (&self.points, self.slots.len());
@@ -106,6 +109,13 @@ impl Voronoi {
             },
         )?;
         Ok(ranks)
+    }
+
+    /// For measuring a batch among `count` points, beside a copy of them if the call may be undone.
+    fn require_memory(&self, count: usize, measures: &[f64], is_copied: bool) -> Result<()> {
+        let points = self.points.peak_bytes(count, measures) + 128 * count;
+        let batch = 16 * measures.len() + 8 * LANES * measures.len() / self.dim;
+        memory::require("the distances", points * (1 + usize::from(is_copied)) + batch)
     }
 
     fn scale<'a>(&self, measures: Cow<'a, [f64]>) -> Cow<'a, [f64]> {

@@ -6,7 +6,7 @@ use super::kinematics::{Chain, Genes, JOINTS, RADIUS, load_genes};
 use super::{CHUNK, write_rows};
 use crate::error::{check_size, count_rows, ensure};
 use crate::simd::{LANES, Lanes, clip, count_from, load, splat, store, vectorized};
-use crate::{Result, parallel};
+use crate::{Result, memory, parallel};
 
 /// Targets are the lattice points (i, j) with j <= -1 and i^2 + j^2 < RINGS^2, in steps of RADIUS / RINGS.
 const RINGS: i32 = 15;
@@ -48,7 +48,7 @@ impl Damage {
 
 /// The (x, y) of each gripper under a damage, or NaN for a pose that hits the wall.
 pub fn reach(solutions: &[f64], damage: Damage) -> Result<Vec<f64>> {
-    let mut out = vec![0.0; 2 * count_rows("solutions", solutions, JOINTS)?];
+    let mut out = memory::filled("the positions", 0.0, 2 * count_rows("solutions", solutions, JOINTS)?)?;
     let tasks = solutions.chunks(CHUNK * JOINTS).zip(out.chunks_mut(2 * CHUNK));
     parallel::for_each(tasks, solutions.len(), |(solutions, out)| {
         vectorized!(simd => for (group, poses) in solutions.chunks(LANES * JOINTS).enumerate() {

@@ -15,7 +15,7 @@ use crate::error::{check_size, count_rows};
 use crate::math::atan2;
 use crate::search::Problem;
 use crate::simd::{LANES, Lanes, clip, splat, vectorized};
-use crate::{Result, parallel};
+use crate::{Result, memory, parallel};
 use kinematics::{Chain, Genes, load_genes};
 
 pub const FEATURES: usize = 14;
@@ -120,7 +120,8 @@ impl Problem for Arm {
 
 /// The (x, y) of the markers M0 to M8 of each pose.
 pub fn markers(solutions: &[f64]) -> Result<Vec<f64>> {
-    let mut out = vec![0.0; count_rows("solutions", solutions, JOINTS)? * 2 * (JOINTS + 1)];
+    let mut out =
+        memory::filled("the markers", 0.0, count_rows("solutions", solutions, JOINTS)? * 2 * (JOINTS + 1))?;
     vectorized!(simd => for (group, poses) in solutions.chunks(LANES * JOINTS).enumerate() {
         let chain = Chain::new(simd, &load_genes(simd, poses));
         let columns: Vec<_> = chain.x.into_iter().zip(chain.y).flat_map(<[_; 2]>::from).collect();

@@ -6,7 +6,7 @@ use std::collections::binary_heap::PeekMut;
 
 use crate::archive::row;
 use crate::error::{check_size, ensure};
-use crate::{Result, parallel};
+use crate::{Result, memory, parallel};
 
 const MAX_PAIRS: usize = 1 << 27;
 
@@ -52,6 +52,7 @@ pub fn select_cover(
         columns.saturating_mul(conditions) <= MAX_PAIRS,
         "conditions x targets is over the limit of {MAX_PAIRS}"
     );
+    memory::require("the cover", 8 * conditions * columns + 48 * bonus.len())?;
     let mut worth: Vec<_> = (0..conditions * columns).map(|pair| f64::from(pair % columns != 0)).collect();
     let pairs = |candidate| {
         let targets = row(reached, conditions, candidate).iter().enumerate();

@@ -9,7 +9,7 @@ use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
 use super::{BLOCK, Line, narrow};
 use crate::archive::{Batch, Layout, put_row, row};
 use crate::error::{check_size, ensure};
-use crate::{Error, Result, parallel};
+use crate::{Error, Result, memory, parallel};
 
 /// Sorts by objective, and the later slot first among equals. Three words save a quarter on millions.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -99,16 +99,16 @@ impl Database {
         self.bin_size
     }
 
+    pub fn layout(&self) -> Layout {
+        Layout { solution_dim: self.solution_dim, measure_dim: self.feature_dim, extra_bytes: 0 }
+    }
+
     /// Offers each row that is finite and not yet there. Features are clipped to [0, 1].
     pub fn add(&mut self, solution: &[f64], objective: &[f64], features: &[f64]) -> Result<()> {
-        let layout =
-            Layout { solution_dim: self.solution_dim, measure_dim: self.feature_dim, extra_bytes: 0 };
+        let rows = Batch { solution, objective, measures: features, extra: &[] }.valid_rows(self.layout())?;
+        self.reserve(rows.len())?;
         let mut bin = Vec::new();
-        for (done, index) in (Batch { solution, objective, measures: features, extra: &[] })
-            .valid_rows(layout)?
-            .into_iter()
-            .enumerate()
-        {
+        for (done, index) in rows.into_iter().enumerate() {
             if done % 65536 == 65535 {
                 parallel::check_interrupt()?;
             }
@@ -146,6 +146,7 @@ impl Database {
             self.slots() + objective.len() <= self.capacity + 1,
             "the saved entries are over the capacity"
         );
+        self.reserve(objective.len())?;
         let mut bin = Vec::new();
         for (index, &objective) in objective.iter().enumerate() {
             let (slot, features) = (self.slots(), row(features, self.feature_dim, index));
@@ -171,6 +172,19 @@ impl Database {
             entries.features.extend(lines.iter().map(|line| f64::from(line.0[slot % BLOCK])));
         }
         entries
+    }
+
+    fn reserve(&mut self, rows: usize) -> Result<()> {
+        const WHAT: &str = "the database";
+        let more = rows.min(self.capacity + 1 - self.slots());
+        memory::reserve(WHAT, &mut self.solution, more * self.solution_dim)?;
+        memory::reserve(WHAT, &mut self.objective, more)?;
+        let hash_of = |&slot: &u32| hash(&self.hasher, row(&self.solution, self.solution_dim, slot as usize));
+        self.by_solution.try_reserve(more, hash_of).map_err(|_| Error::OutOfMemory(WHAT))?;
+        self.bins.try_reserve(more).map_err(|_| Error::OutOfMemory(WHAT))?;
+        // The bins grow in small steps, and all entries are ranked when k falls to 1.
+        let ranked = if self.bin_size > 1 && self.len() + rows > self.capacity { self.bins.len() } else { 0 };
+        memory::require(WHAT, rows * (128 + self.feature_dim) + 64 * ranked)
     }
 
     fn write(&mut self, slot: usize, genes: &[f64], objective: f64, features: &[f64]) {

@@ -8,7 +8,7 @@ use super::{BLOCK, Line, narrow};
 use crate::error::{check_size, count_rows, ensure};
 use crate::math::logistic_base_two;
 use crate::simd::vectorized;
-use crate::{Result, parallel};
+use crate::{Result, memory, parallel};
 
 /// The gain of the nonlinear map's logistic units (the paper's alpha_s).
 const GAIN: f64 = 30.0;
@@ -155,7 +155,7 @@ impl FeatureMap {
     pub fn measures(&self, features: &[f64]) -> Result<Vec<f64>> {
         let (inputs, outputs) = (self.feature_dim, self.measure_dim);
         let count = count_rows("features", features, inputs)?;
-        let mut measures = vec![0.0; count * outputs];
+        let mut measures = memory::filled("the measures", 0.0, count * outputs)?;
         parallel::fold(
             features.chunks(BLOCK * inputs).zip(measures.chunks_mut(BLOCK * outputs)),
             self.nanos(count) + features.len(),

@@ -5,7 +5,7 @@ use fearless_simd::prelude::*;
 use super::{BLOCK, Database, Entries, FeatureMap, Line};
 use crate::error::ensure;
 use crate::simd::vectorized;
-use crate::{Result, parallel};
+use crate::{Result, memory, parallel};
 
 /// Each thread keeps a dense table a map.
 pub const MAX_CELLS: usize = 1 << 22;
@@ -34,6 +34,9 @@ pub fn rebuild(database: &Database, maps: &[FeatureMap], dims: &[usize]) -> Resu
         database.feature_dim,
         dims.len()
     );
+    let tables = 12 * cells * (parallel::threads() + 1);
+    let winners = 2 * cells.min(database.len()) * database.layout().row_bytes();
+    memory::require("the maps", maps.len() * (tables + winners))?;
     let lines = database.feature_dim;
     let spans = database.objective.chunks(SPAN).zip(database.features.chunks(SPAN / BLOCK * lines));
     let nobody = || Leaders { objective: vec![f64::NEG_INFINITY; cells], slot: vec![0; cells] };

@@ -10,7 +10,7 @@ pub use spline::GENES;
 
 use crate::error::{check_size, count_rows, ensure};
 use crate::simd::vectorized;
-use crate::{Result, parallel};
+use crate::{Result, memory, parallel};
 use bitmap::Bitmap;
 use parts::Parts;
 
@@ -22,6 +22,7 @@ fn plan(height: usize, width: usize) -> Result<(usize, usize)> {
         (1..=MAX_SIDE).contains(&height) && (1..=MAX_SIDE).contains(&width),
         "an image of {height} x {width} is outside the limit of 1 to {MAX_SIDE} pixels a side"
     );
+    memory::require("working on an image", 2 * height * width)?;
     Ok((height * width, ((1 << 17) / (height * width)).clamp(1, 32)))
 }
 

@@ -1,0 +1,37 @@
+"""Refuses edits that would otherwise be ignored."""
+
+from typing import TYPE_CHECKING, ClassVar, NoReturn, TypeVar
+
+Item = TypeVar("Item")
+
+
+class Frozen:
+    """An object whose settings cannot change once it is made."""
+
+    fixed: ClassVar[tuple[str, ...]] = ()
+    """The names of those settings."""
+
+    if not TYPE_CHECKING:  # or the type checker would accept any attribute
+
+        def __setattr__(self, name, value):
+            if name in self.fixed and name in vars(self):
+                refuse_edit(self, name)
+            object.__setattr__(self, name, value)
+
+
+def refuse_edit(owner: object, name: str) -> NoReturn:
+    kind = type(owner).__name__
+    raise AttributeError(f"{name} cannot be changed once the {kind} is made; make a new {kind} instead")
+
+
+class FrozenList(list[Item]):
+    """A list that is only a view of its owner's items."""
+
+    def _refuse(self, *arguments: object, **named: object) -> NoReturn:
+        raise TypeError("this list cannot be changed; make a new search with the items that you want")
+
+    append = extend = insert = pop = remove = clear = sort = reverse = _refuse
+    __setitem__ = __delitem__ = __iadd__ = __imul__ = _refuse
+
+    def __reduce__(self) -> tuple[type, tuple[list[Item]]]:
+        return list, (list(self),)

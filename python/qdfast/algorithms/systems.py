@@ -1,0 +1,111 @@
+"""The two papers' systems, each in one call."""
+
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal, TypedDict, Unpack
+
+from numpy.typing import ArrayLike
+
+from qdfast.autove import AutoVE
+from qdfast.autove.drawing import Objective, Render
+from qdfast.autove.latent_space import vae_class
+from qdfast.emitters import Emitter
+from qdfast.meta import MapKind, MetaEvolution
+from qdfast.meta.scoring import MetaFitness
+from qdfast.search import Evaluate
+from qdfast.search.options import RunOptions, refuse_unknown, select
+from qdfast.storage import PathLike
+
+if TYPE_CHECKING:
+    from qdfast.autove.vae import VAE
+
+
+class _VAESizes(TypedDict, total=False):
+    latent_dim: int
+    width: int
+    device: str
+
+
+class _AutoVESettings(TypedDict, total=False):
+    search: Literal["parameter", "latent"] | None
+    measures: Literal["vae", "pixels"]
+    vae: "VAE | None"
+    capacity: int
+    initial: ArrayLike | None
+    batch_size: int
+    sigma: float
+    threshold: float
+    solid: bool | None
+    epochs: int | None
+    preset: Literal["fast", "paper"]
+    kl_loss: Literal["linear", "absolute"]
+    retrain_every: int | None
+    retrain_epochs: int
+    seed: int | None
+
+
+class _MetaSettings(TypedDict, total=False):
+    feature_map: MapKind
+    dims: Sequence[int]
+    hidden: int
+    emitters: Sequence[Emitter] | None
+    initial: int | ArrayLike
+    population: int
+    generations_per_map: int
+    capacity: int | None
+    bin_size: int
+    seed: int | None
+
+
+class AutoVEOptions(_VAESizes, _AutoVESettings, RunOptions):
+    pass
+
+
+class MetaOptions(_MetaSettings, RunOptions):
+    pass
+
+
+def auto_voronoi_elites(
+    objective: Objective,
+    *,
+    render: Render | None = None,
+    bounds: ArrayLike | None = None,
+    images: ArrayLike | PathLike | None = None,
+    generations: int = 1024,
+    **options: Unpack[AutoVEOptions],
+) -> AutoVE:
+    """AutoVE: give `bounds` and `render` to search parameters, or `images` to search for more like them.
+
+    `images` may also be a folder. `latent_dim`, `width` and `device` make a `VAE`, in place of `vae`. Every
+    other argument is that of `AutoVE` or of `AutoVE.run`.
+    """
+    refuse_unknown(options, AutoVEOptions)
+    settings = select(options, _AutoVESettings)
+    if sizes := select(options, _VAESizes):
+        if settings.get("vae") is not None:
+            raise TypeError(f"give vae= or {next(iter(sizes))}=, not both")
+        settings["vae"] = vae_class()(**sizes, seed=settings.get("seed") or 0)
+    if isinstance(images, str | os.PathLike):
+        from qdfast.images.files import read_images
+
+        images = read_images(images)
+    system = AutoVE(bounds=bounds, images=images, **settings)
+    return system.run(objective, render=render, generations=generations, **select(options, RunOptions))
+
+
+def meta_evolve(
+    evaluate: Evaluate,
+    meta_fitness: MetaFitness,
+    *,
+    bounds: ArrayLike,
+    ranges: ArrayLike,
+    evaluations: int = 1_000_000,
+    **options: Unpack[MetaOptions],
+) -> MetaEvolution:
+    """QD meta-evolution: find the measures whose map scores best on your `meta_fitness`.
+
+    Every argument is that of `MetaEvolution` or of `MetaEvolution.run`.
+    """
+    refuse_unknown(options, MetaOptions)
+    system = MetaEvolution(bounds=bounds, ranges=ranges, **select(options, _MetaSettings))
+    return system.run(evaluate, meta_fitness, evaluations=evaluations, **select(options, RunOptions))

@@ -1,0 +1,112 @@
+"""What holds an archive's elites: the Rust core, or a table in Python."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qdfast import _core
+from qdfast._base import checks
+from qdfast._base.checks import Array, Floats
+
+Rows = tuple[Floats, Floats, Floats, NDArray[np.uint8] | None]
+"""The solutions, objectives, measures and packed extra fields of a batch."""
+Rule = Callable[[dict[str, Array], slice], tuple[Array, NDArray[np.int32], Floats]]
+"""Takes the elites followed by newcomers. Gives the rows to keep, and each newcomer's status and value."""
+
+_FILLERS = {"index": -1, "extra": 0, "beaten": False}
+
+
+class Totals(NamedTuple):
+    elites: int
+    objective_sum: float
+    objective_max: float
+    failures: int
+
+
+def failed_rows(solution: Floats, objective: Floats, measures: Floats) -> NDArray[np.bool_]:
+    valid = np.isfinite(objective) & np.isfinite(solution).all(axis=1) & np.isfinite(measures).all(axis=1)
+    return np.asarray(~valid)
+
+
+class Table:
+    """Has the methods of `_core.Archive`, and leaves it to a rule in Python who stays."""
+
+    _columns: dict[str, Array]
+    _failures: int
+
+    def __init__(self, rule: Rule, solution_dim: int, measure_dim: int, extra_bytes: int) -> None:
+        self._rule, self._widths = rule, (solution_dim, measure_dim, extra_bytes)
+        self.clear(True)
+
+    def __len__(self) -> int:
+        return len(self._columns["objective"])
+
+    def totals(self) -> Totals:
+        objective = self._columns["objective"]
+        return Totals(len(self), math.fsum(objective), float(objective.max(initial=-np.inf)), self._failures)
+
+    def best(self) -> int | None:
+        return int(self._columns["objective"].argmax()) if len(self) else None
+
+    def threshold_min(self) -> None:
+        return None
+
+    def add(self, batch: Rows) -> tuple[NDArray[np.int32], Floats]:
+        offered, valid = self._as_columns(batch), ~failed_rows(*batch[:3])
+        status, value = np.zeros(len(valid), np.int32), np.full(len(valid), -np.inf)
+        if valid.any():
+            pool = {
+                name: np.concatenate([kept, offered[name][valid]]) for name, kept in self._columns.items()
+            }
+            survivors, status[valid], value[valid] = self._rule(pool, slice(len(self), None))
+            self._columns = {name: column[survivors] for name, column in pool.items()}
+        self._failures += int((~valid).sum())
+        return status, value
+
+    def remap(self, measures: Floats) -> None:
+        pool = self._columns | {"measures": measures}
+        survivors = self._rule(pool, slice(0, None))[0] if len(self) else np.zeros(0, int)
+        self._columns = {name: column[survivors] for name, column in pool.items()}
+
+    def clear(self, forget_minimum: bool) -> None:
+        genes, measures, _ = self._widths
+        self._columns = self._as_columns((np.empty((0, genes)), np.empty(0), np.empty((0, measures)), None))
+        self._failures = 0
+
+    def restore(self, batch: Rows, niches: object, minimum: float | None, failures: int) -> None:
+        self._columns = {name: column.copy() for name, column in self._as_columns(batch).items()}
+        self._failures = checks.integer("failures", failures, 0)
+
+    def fields(self, names: Sequence[str], ranks: NDArray[np.int64] | None) -> dict[str, Array]:
+        ranks = np.arange(len(self)) if ranks is None else ranks
+        derived = {"index": np.arange(len(self)), "beaten": np.ones(len(self), bool)}
+        columns = self._columns | derived | {"threshold": self._columns["objective"]}
+        found = {}
+        for name in names:
+            column = columns[name]
+            found[name] = np.full((len(ranks), *column.shape[1:]), _FILLERS.get(name, np.nan), column.dtype)
+            found[name][ranks >= 0] = column[ranks[ranks >= 0]]
+        return found
+
+    def locate(self, measures: Floats) -> NDArray[np.int64]:
+        from scipy.spatial import KDTree
+
+        if not len(self):
+            return np.full(len(measures), -1, np.int64)
+        return np.asarray(KDTree(self._columns["measures"]).query(measures)[1], np.int64)
+
+    def _as_columns(self, batch: Rows) -> dict[str, Array]:
+        (solution, objective, measures, extra), (genes, measure_dim, extra_bytes) = batch, self._widths
+        count = len(objective)
+        return {
+            "solution": checks.floats("solution", solution, (count, genes)),
+            "objective": checks.floats("objective", objective, (count,)),
+            "measures": checks.floats("measures", measures, (count, measure_dim)),
+            "extra": (np.empty(0, np.uint8) if extra is None else extra).reshape(count, extra_bytes),
+        }
+
+
+Store = _core.Archive | Table

@@ -1,0 +1,80 @@
+"""What qdfast's own emitters share: frozen settings, which files keep."""
+
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from qdfast._base import checks
+from qdfast._base.checks import Floats
+from qdfast._base.frozen import Frozen, refuse_edit
+from qdfast.emitters.base import Emitter
+from qdfast.space import Space
+from qdfast.storage import State
+
+MAX_BATCH = 10_000_000
+
+Sigma = float | tuple[float, ...] | None
+
+
+class BuiltIn(Frozen, Emitter):
+    """A search works with a copy of it, so one object can serve any number of searches."""
+
+    kind: ClassVar[str]
+    """Names the class in files, so it never changes."""
+    needs_elites = False  # it can start from x0
+
+    def __init__(self, batch_size: int) -> None:
+        self.batch_size = checks.integer("batch_size", batch_size, 1, MAX_BATCH)
+
+    if not TYPE_CHECKING:
+
+        def __setattr__(self, name, value):
+            if hasattr(Emitter, name):  # the search's copy would never see it
+                refuse_edit(self, name)
+            super().__setattr__(name, value)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{name}={getattr(self, name)!r}' for name in self.fixed)})"
+
+    @property
+    def rows(self) -> int:
+        """The solutions that it gives for a batch."""
+        return self.batch_size
+
+    @property
+    def settings(self) -> State:
+        return {"kind": self.kind} | {name: getattr(self, name) for name in self.fixed}
+
+    @property
+    def is_changed(self) -> bool:
+        """Whether a user's subclass overrides a method. Then a search treats it as the user's own emitter."""
+        original = next(cls for cls in type(self).__mro__ if "kind" in vars(cls))
+        return type(self) is not original and any(
+            getattr(type(self), name) != getattr(original, name) for name in dir(original) if name[0] != "_"
+        )
+
+    def snap(self, solutions: Floats, space: Space) -> Floats:
+        """Move a uniform starting sample onto the solutions that this emitter can reach."""
+        return solutions
+
+
+def check_sigma(name: str, value: ArrayLike | None) -> Sigma:
+    if value is None:
+        return None
+    array = checks.numeric(name, value)
+    array = checks.finite(name, array, (None,) if array.ndim else ())
+    if not (array > 0).all():
+        raise ValueError(f"{name} must be above 0, got {array.min()}")
+    return tuple(array.tolist()) if array.ndim else float(array)
+
+
+def per_gene(name: str, sigma: Sigma, space: Space, default_share: float) -> Floats:
+    """One sigma a gene. Without a given one, a share of each gene's range."""
+    if sigma is not None:
+        return checks.floats(
+            name, np.full(space.dim, sigma) if isinstance(sigma, float) else sigma, (space.dim,)
+        )
+    if not space.is_boxed:
+        raise ValueError(f"{name} must be given, since there are no finite bounds to take it from")
+    return default_share * (space.bounds[:, 1] - space.bounds[:, 0])

@@ -1,0 +1,82 @@
+"""The state of a meta-evolution, which changes only at the end of a round."""
+
+from collections.abc import Sequence
+from enum import IntEnum
+
+import numpy as np
+
+from qdfast import _core
+from qdfast._base import checks
+from qdfast._base.checks import Floats
+from qdfast.archives import GridArchive
+from qdfast.emitters import Emitter
+from qdfast.meta.database import Database
+from qdfast.meta.evolver import MapEvolver
+from qdfast.meta.feature_map import FeatureMap
+from qdfast.search.ledger import Ledger
+from qdfast.storage import State
+
+HISTORY = ("evaluations", "meta_fitness", "best_meta_fitness", "num_elites", "database_size")
+
+Offer = tuple[Floats, Floats, Floats]
+"""Solutions, with their objectives and base features."""
+
+
+class Stream(IntEnum):
+    SEARCH, META_FITNESS, FINAL_SCORE, MAPS = range(4)
+
+
+class Engine:
+    def __init__(
+        self, settings: State, seed: int, emitters: Sequence[Emitter], database: Database, evolver: MapEvolver
+    ) -> None:
+        self.settings, self.seed, self.emitters = settings, seed, emitters
+        self.database, self.evolver, self.ledger = database, evolver, Ledger()
+        self.history: list[list[float]] = []
+        self.evaluations = 0
+        self.meta_fitness: float | None = None
+        self._archive: GridArchive | None = None
+
+    @property
+    def archive(self) -> GridArchive:
+        if self._archive is None:
+            self._archive = self.build(self.evolver.mean_map)
+        return self._archive
+
+    @property
+    def first_job(self) -> int:
+        """The jobs of the next round are numbered from here."""
+        return self.evaluations << 32
+
+    def build(self, feature_map: FeatureMap) -> GridArchive:
+        return self.database.build([feature_map], self.settings["dims"])[0]
+
+    def key(self, stream: Stream, index: int = 0) -> int:
+        """Names a random stream of the next round."""
+        return _core.derive_key(_core.derive_key(self.seed, self.evaluations), stream << 32 | index)
+
+    def commit(self, offers: Sequence[Offer], other_evaluations: int = 0) -> None:
+        solution, objective, features = map(np.concatenate, zip(*offers, strict=True))
+        self.database.add(solution, objective, features)
+        self.evaluations += len(solution) + other_evaluations
+        self._archive = self.meta_fitness = None
+        self.ledger.jobs.clear()
+        self.ledger.remembered = {
+            number: job for number, job in self.ledger.remembered.items() if number >= self.first_job
+        }
+
+    def empty_database(self) -> None:
+        sizes = {name: self.settings[name] for name in ("ranges", "capacity", "bin_size")}
+        self.database = Database(solution_dim=self.database.solution_dim, **sizes)
+
+    def get_state(self) -> State:
+        own = {"database": self.database.get_state(), "meta_fitness": self.meta_fitness}
+        return own | self.evolver.get_state() | {"ledger": self.ledger.get_state()}
+
+    def set_state(self, state: State) -> None:
+        self.database = Database.from_state(state["database"])
+        self.evolver.set_state(state)
+        self.history = checks.floats("history", state["history"], (None, len(HISTORY))).tolist()
+        self.seed, self.evaluations = checks.seed(state["key"]), checks.integer("steps", state["steps"][0], 0)
+        self._archive, self.meta_fitness = None, state["meta_fitness"]
+        self.ledger.set_state(state["ledger"])

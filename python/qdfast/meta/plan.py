@@ -1,0 +1,74 @@
+"""How the run loop drives a meta-evolution."""
+
+from collections.abc import Mapping
+
+from qdfast.meta import rounds
+from qdfast.meta.engine import HISTORY, Engine
+from qdfast.meta.scoring import META_FITNESS, MapScorer, MetaFitness
+from qdfast.search.evaluation.functions import Evaluate, wrap_evaluate
+from qdfast.search.evaluation.jobs import EVALUATE, Columns, Job
+from qdfast.search.evaluation.tasks import Task
+from qdfast.search.plan import Plan
+
+FINAL_DRAWS = 20
+
+
+class MetaPlan(Plan):
+    title = "Evolving maps"
+    order_matters = False
+
+    def __init__(self, engine: Engine, evaluate: Evaluate, meta_fitness: MetaFitness, budget: int) -> None:
+        self._engine, self.target = engine, budget
+        self._call, scorer = (
+            wrap_evaluate(evaluate, engine.database.feature_dim, None),
+            MapScorer(meta_fitness),
+        )
+        scoring = Task(META_FITNESS, scorer, (meta_fitness,), one_at_a_time=True, stays_here=True)
+        self.tasks = {EVALUATE: self._call.as_task(), META_FITNESS: scoring}
+        self._draws = FINAL_DRAWS if scorer.is_random else 1
+        self._round: rounds.Round | None = None
+
+    @property
+    def done(self) -> int:
+        return self._engine.evaluations
+
+    def ask(self, active: Mapping[int, Job]) -> Job | None:
+        self._round = self._round or self._next_round()
+        return self._round.ask(active) if self._round else None
+
+    def arguments(self, job: Job) -> Columns:
+        assert self._round
+        return self._round.arguments(job)
+
+    def tell(self, job: Job) -> bool:
+        assert self._round
+        if not self._round.tell(job):
+            return False
+        ended, self._round = self._round, None
+        return isinstance(ended, rounds.MetaGeneration)
+
+    def reevaluate(self, task: str) -> None:
+        engine = self._engine
+        engine.evolver.best = engine.meta_fitness = None
+        if task == EVALUATE:
+            # The scores so far are those of maps that the earlier function filled.
+            engine.ledger.forget_results(META_FITNESS)
+            if len(engine.database) and not engine.ledger.replacement:
+                job = Job(engine.first_job + rounds.REEVALUATION_JOB, engine.archive.data("solution"))
+                job.replaces_elites = True
+                engine.ledger.open(job)
+
+    def note(self) -> str:
+        history = self._engine.history
+        return f"meta-fitness {history[-1][HISTORY.index('meta_fitness')]:,.6g}" if history else "starting"
+
+    def _next_round(self) -> rounds.Round | None:
+        engine, ledger = self._engine, self._engine.ledger
+        if ledger.replacement:
+            return rounds.Reevaluation(engine, self._call)
+        ledger.remembered, ledger.jobs = ledger.remembered | ledger.jobs, {}
+        if engine.evaluations < self.target and not self.is_stopped:
+            return (rounds.MetaGeneration if len(engine.database) else rounds.Start)(engine, self._call)
+        if engine.meta_fitness is None and len(engine.database):
+            return rounds.FinalScore(engine, self._call, self._draws)
+        return None

@@ -1,0 +1,201 @@
+"""The meta loop: CMA-ES over feature maps, with a short MAP-Elites run to judge each."""
+
+from collections.abc import Sequence
+from typing import Self, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from qdfast._base import checks, users_code
+from qdfast._base.checks import Floats
+from qdfast.archives import GridArchive
+from qdfast.emitters import Emitter, GaussianEmitter, IsoLineEmitter, from_settings
+from qdfast.meta.database import Database
+from qdfast.meta.engine import HISTORY, Engine
+from qdfast.meta.evolver import MapEvolver
+from qdfast.meta.feature_map import FeatureMap, MapKind
+from qdfast.meta.plan import MetaPlan
+from qdfast.meta.scoring import MetaFitness
+from qdfast.search import Evaluate, Search
+from qdfast.search.loop import run_plan
+from qdfast.search.options import RunOptions, RunSettings
+from qdfast.storage import State
+from qdfast.storage.checkpoints import Resumable
+
+
+class MetaEvolution(Resumable):
+    """Evolves the measures of MAP-Elites, so that the map scores well on a meta-fitness of your own.
+
+    After `run`, `feature_map` is the CMA-ES mean, `archive` is its map and `meta_fitness` is its score.
+
+    Args:
+        bounds: A (low, high) pair for each gene.
+        ranges: A (low, high) pair for each base feature.
+        feature_map: "nonlinear", "linear" or "selection"; see `FeatureMap`.
+        dims: The cells along each evolved measure; at most 2^22 in all.
+        hidden: The hidden units of a nonlinear map.
+        emitters: Gaussian, iso+line or lattice emitters. The default is 200 of each of the first two.
+        initial: The size of the starting sample, or an array of solutions.
+        population: Feature maps tried in each meta-generation.
+        generations_per_map: The generations of MAP-Elites that each of them gets.
+        capacity: Of the database; see `Database`.
+        bin_size: Of the database.
+        seed: Decides every draw. None draws a fresh one.
+    """
+
+    kind = "meta-evolution"
+
+    def __init__(
+        self,
+        *,
+        bounds: ArrayLike,
+        ranges: ArrayLike,
+        feature_map: MapKind = "nonlinear",
+        dims: Sequence[int] = (8, 8, 8, 8),
+        hidden: int = 10,
+        emitters: Sequence[Emitter] | None = None,
+        initial: int | ArrayLike = 2000,
+        population: int = 5,
+        generations_per_map: int = 5,
+        capacity: int | None = None,
+        bin_size: int = 5000,
+        seed: int | None = None,
+    ) -> None:
+        box, sizes, key = checks.intervals("bounds", bounds), checks.counts("dims", dims), checks.seed(seed)
+        middle = FeatureMap(feature_map, ranges=ranges, measure_dim=len(sizes), hidden=hidden)
+        database = Database(solution_dim=len(box), ranges=ranges, capacity=capacity, bin_size=bin_size)
+        if emitters is None:
+            emitters = [GaussianEmitter(batch_size=200), IsoLineEmitter(batch_size=200)]
+        checked = Search(database.build([middle], sizes)[0], emitters, bounds=box, initial=initial).engine
+        if not checked.emitters.is_in_core:
+            raise TypeError(
+                "emitters must be Gaussian, iso+line or lattice ones: no map lives long enough to learn"
+            )
+        settings: State = {
+            "bounds": box,
+            "ranges": database.ranges,
+            "feature_map": feature_map,
+            "dims": sizes,
+            "hidden": middle.hidden,
+            "emitters": checked.emitters.settings,
+            "initial": checked.start.initial,
+            "population": checks.integer("population", population, 2, 1000),
+            "generations_per_map": checks.integer("generations_per_map", generations_per_map, 1, 10_000),
+            "capacity": database.capacity,
+            "bin_size": database.bin_size,
+            "seed": None if seed is None else key,
+        }
+        self.engine = Engine(
+            settings, key, checked.emitters.given, database, MapEvolver(middle, settings["population"])
+        )
+
+    def __repr__(self) -> str:
+        score = "" if self.meta_fitness is None else f", meta_fitness={self.meta_fitness:.6g}"
+        spent = f"{self.generation:,} meta-generations, {self.evaluations:,} evaluations"
+        return f"<MetaEvolution after {spent}{score}>"
+
+    @property
+    def generation(self) -> int:
+        """The number of finished meta-generations."""
+        return len(self.engine.history)
+
+    @property
+    def evaluations(self) -> int:
+        """Those of the start and the finished meta-generations, with what the meta-fitness has reported."""
+        return self.engine.evaluations
+
+    @property
+    def feature_map(self) -> FeatureMap:
+        """The map at the CMA-ES mean, which is the result."""
+        return self.engine.evolver.mean_map
+
+    @property
+    def archive(self) -> GridArchive:
+        """The database, sorted into the cells of `feature_map`."""
+        return self.engine.archive
+
+    @property
+    def meta_fitness(self) -> float | None:
+        """The score of `archive`, once a run has ended."""
+        return self.engine.meta_fitness
+
+    @property
+    def best_feature_map(self) -> FeatureMap:
+        """The single map that scored best along the way. `build` gives its archive."""
+        evolver = self.engine.evolver
+        return evolver.map_at(evolver.best[1]) if evolver.best else self.feature_map
+
+    @property
+    def database(self) -> Database:
+        return self.engine.database
+
+    @property
+    def seed(self) -> int:
+        """The given seed, or the one that was drawn."""
+        return self.engine.seed
+
+    @property
+    def history(self) -> dict[str, Floats]:
+        """One value a meta-generation. "meta_fitness" and "num_elites" are means over its maps."""
+        return dict(zip(HISTORY, np.reshape(self.engine.history, (-1, len(HISTORY))).T, strict=True))
+
+    def build(self, feature_map: FeatureMap) -> GridArchive:
+        """The best database entry in each cell of any feature map."""
+        return self.engine.build(feature_map)
+
+    def run(
+        self,
+        evaluate: Evaluate,
+        meta_fitness: MetaFitness,
+        *,
+        evaluations: int,
+        **options: Unpack[RunOptions],
+    ) -> Self:
+        """Go on until the budget is spent.
+
+        The options are those of `Search.run`. The callback follows each meta-generation. Workers run
+        `evaluate` and do not change the result, and `meta_fitness` stays in this process.
+
+        Args:
+            evaluate: Takes a batch of solutions and returns (objective, base features).
+            meta_fitness: Takes a map's elites, as a dict with "solution", "objective", "measures" and
+                "features", and returns a score to maximise, or (score, evaluations that it took). If it
+                has a parameter named `rng` it gets a seeded generator, and the result is a mean of 20 calls.
+            evaluations: The total to stop at. The last meta-generation may pass it.
+        """
+        plan = MetaPlan(self.engine, evaluate, meta_fitness, checks.integer("evaluations", evaluations))
+        run_plan(self, self.engine.ledger, plan, RunSettings(options))
+        if not len(self.database):
+            raise RuntimeError(
+                f"no valid result: all {self.evaluations:,} evaluations gave a NaN or an infinity"
+            )
+        if np.isnan(self.history["best_meta_fitness"]).all():
+            cause = (
+                "meta_fitness never gave a finite score"
+                if self.generation
+                else "the start took the whole budget"
+            )
+            users_code.warn(f"the feature map has not evolved: {cause}")
+        return self
+
+    def get_state(self) -> State:
+        return self.identity() | self.engine.get_state()
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        settings = state["settings"]
+        run = cls(**settings | {"emitters": [from_settings(each) for each in settings["emitters"]]})
+        run.set_state(state)
+        return run
+
+    def identity(self) -> State:
+        return {
+            "settings": self.engine.settings,
+            "key": self.seed,
+            "steps": [self.evaluations, int(self.meta_fitness is not None)],
+            "progress": self.engine.ledger.progress,
+            "history": np.reshape(self.engine.history, (-1, len(HISTORY))),
+        }
+
+    def set_state(self, state: State) -> None:
+        self.engine.set_state(state)

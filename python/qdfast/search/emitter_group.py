@@ -1,0 +1,150 @@
+"""The emitters of one search, working as one."""
+
+import copy
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from qdfast import _core
+from qdfast._base import checks, users_code
+from qdfast._base.checks import Array, Floats
+from qdfast.archives import Archive
+from qdfast.emitters import BuiltIn, Emitter, Results, VariationEmitter
+from qdfast.search.evaluation.jobs import Job, Share
+from qdfast.search.own_parts import class_name, settings_of
+from qdfast.search.scheduler import Scheduler
+from qdfast.search.streams import SCHEDULER_STREAM
+from qdfast.space import Space
+from qdfast.storage import State
+
+
+class EmitterGroup:
+    def __init__(self, emitters: Any, scheduler: Scheduler | None, archive: Archive, space: Space) -> None:
+        given = list(emitters) if isinstance(emitters, list | tuple) else [emitters]
+        if not (given and all(isinstance(emitter, Emitter) for emitter in given)):
+            raise TypeError(
+                f"emitters must be a list of qdfast's emitters or Emitter subclasses, got {emitters!r}"
+            )
+        self.given: list[Emitter] = given
+        self.scheduler = None if scheduler is None else checks.instance("scheduler", scheduler, Scheduler)
+        self.rows = sum(emitter.rows for emitter in given if isinstance(emitter, BuiltIn))
+        checks.fits_memory("a batch of solutions", 8 * self.rows * space.dim)
+        self._archive, self._space = archive, space
+        self.classes = [class_name(emitter) for emitter in given]
+        self.settings = [settings_of(emitter) for emitter in given]
+        self._working = [
+            [each if name else copy.copy(each)] for each, name in zip(given, self.classes, strict=True)
+        ]
+        """Each emitter, followed by its spares."""
+        for (emitter,) in self._working:
+            users_code.call(emitter.setup, space, archive)
+
+        has_core_parents = isinstance(archive.store, _core.Archive) and not scheduler
+        has_core_parents &= getattr(archive.sample_elites, "__func__", None) is Archive.sample_elites
+        self.operators = [
+            each.operator(space)
+            if has_core_parents and not name and isinstance(each, VariationEmitter)
+            else None
+            for each, name in zip(given, self.classes, strict=True)
+        ]
+        """The core's form of each emitter that it can run by itself."""
+        self.is_in_core = all(self.operators)
+        self.has_users_code = bool(scheduler) or any(self.classes)
+        self.needs_start = any(isinstance(each, BuiltIn) or each.needs_elites for each in given)
+
+    def snap(self, solutions: Floats) -> Floats:
+        for emitter in self.given:
+            solutions = emitter.snap(solutions, self._space) if isinstance(emitter, BuiltIn) else solutions
+        return solutions
+
+    def ready(self, open_jobs: Iterable[Job]) -> dict[int, int]:
+        """The emitters that can be asked now, each with the spare that takes its place, or 0 for itself."""
+        busy = {(share.emitter, share.spare) for job in open_jobs for share in job.shares}
+        found = {}
+        for index, working in enumerate(self._working):
+            idle = next((spare for spare in range(len(working)) if (index, spare) not in busy), None)
+            if (spare := self._add_spare(working) if idle is None else idle) is not None:
+                found[index] = spare
+        return found
+
+    def ask(self, core: _core.Search, number: int, ready: dict[int, int]) -> Job:
+        store = self._archive.store
+        varied = (
+            core.ask(store, number) if isinstance(store, _core.Archive) else np.empty((0, self._space.dim))
+        )
+        batches: list[Floats] = []
+        shares, start = [], 0
+        for index in self._choose(list(ready), core, number):
+            emitter = self._working[index][ready[index]]
+            if isinstance(emitter, BuiltIn) and self.operators[index]:
+                batch, varied = varied[: emitter.rows], varied[emitter.rows :]
+            elif emitter.needs_elites and self._space.x0 is not None and self._archive.empty:
+                batch = self._space.x0[None]
+            else:
+                asked = emitter.ask(self._archive, np.random.default_rng(core.key(number, index)))
+                batch = checks.floats(f"the batch of emitters[{index}]", asked, (None, self._space.dim))
+                batch = self._space.clip(batch) if self.classes[index] else batch
+                shares.append(Share(index, ready[index], start, start + len(batch)))
+            batches.append(batch)
+            start += len(batch)
+        return Job(number, batches[0] if len(batches) == 1 else np.concatenate(batches), shares)
+
+    def tell(self, shares: Sequence[Share], results: Results) -> None:
+        # Built-in emitters first, so that they miss nothing if a user's raises.
+        for share in sorted(shares, key=lambda share: bool(self.classes[share.emitter])):
+            own = results[share.start : share.stop]
+            added = {"status": own.status, "value": own.value}
+            self._working[share.emitter][share.spare].tell(own.solution, own.objective, own.measures, added)
+            if self.scheduler:
+                self.scheduler.credit(share.emitter, own)
+        for working in self._working:
+            for emitter in working:
+                emitter.observe(results)
+
+    def get_state(self) -> State:
+        emitters = [[_arrays(emitter) for emitter in working] for working in self._working]
+        return {"emitters": emitters, "scheduler": _arrays(self.scheduler) if self.scheduler else {}}
+
+    def set_state(self, state: State, open_jobs: Iterable[Job]) -> None:
+        for working, name, saved in zip(self._working, self.classes, state["emitters"], strict=True):
+            del working[1:]
+            for _ in saved[1:]:
+                self._add_spare(working)
+            for emitter, arrays in zip(working, saved, strict=True):
+                users_code.call(emitter.set_state, arrays) if name else emitter.set_state(arrays)
+        if self.scheduler:
+            users_code.call(self.scheduler.set_state, state["scheduler"])
+        for job in open_jobs:
+            checks.shaped("an open batch", job.solutions, (None, self._space.dim))
+            for emitter, spare, start, stop in job.shares:
+                if not (spare < len(self._working[emitter]) and start <= stop <= len(job.solutions)):
+                    raise ValueError("an open batch does not fit the emitters")
+
+    def _add_spare(self, working: list[Emitter]) -> int | None:
+        spare = working[0].spare()
+        if spare is None or spare is working[0]:
+            return None if spare is None else 0
+        checks.instance("a spare", spare, Emitter).setup(self._space, self._archive)
+        working.append(spare)
+        return len(working) - 1
+
+    def _choose(self, ready: list[int], core: _core.Search, number: int) -> list[int]:
+        if not self.scheduler:
+            return ready
+        chosen = list(
+            self.scheduler.choose(ready.copy(), np.random.default_rng(core.key(number, SCHEDULER_STREAM)))
+        )
+        if not (chosen and set(chosen) <= set(ready) and len(set(chosen)) == len(chosen)):
+            raise ValueError(
+                f"the scheduler must choose one or more different emitters of {ready}, got {chosen}"
+            )
+        return [int(index) for index in chosen]
+
+
+def _arrays(part: Emitter | Scheduler) -> dict[str, Array]:
+    what = f"the state of {type(part).__name__}"
+    return {
+        checks.instance(f"a name in {what}", name, str): checks.numeric(name, value).copy()
+        for name, value in checks.instance(what, part.get_state(), dict).items()
+    }

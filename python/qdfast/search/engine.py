@@ -1,0 +1,191 @@
+"""The state of a search, and the two steps that change it: opening a batch and closing it."""
+
+from collections.abc import Mapping
+from contextlib import nullcontext
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from qdfast import _core
+from qdfast._base import checks, signals, users_code
+from qdfast._base.checks import Array
+from qdfast.archives import Archive
+from qdfast.archives.store import Rows, failed_rows
+from qdfast.emitters import Results
+from qdfast.search.emitter_group import EmitterGroup
+from qdfast.search.evaluation.jobs import Job
+from qdfast.search.ledger import Ledger
+from qdfast.search.start import Start
+from qdfast.search.streams import SEEDS_STREAM, START_STREAM
+from qdfast.space import Space
+from qdfast.storage import State
+
+RECORD_SIZE = 5
+"""After a generation: evaluations and failures so far, elites, and their summed and best objective."""
+_PLAIN_ADD = Archive.add
+
+
+class Engine:
+    def __init__(
+        self, archive: Archive, space: Space, emitters: EmitterGroup, start: Start, seed: int
+    ) -> None:
+        self.archive, self.space, self.emitters, self.start, self.seed = archive, space, emitters, start, seed
+        self.ledger = Ledger()
+        self.lacking: str | None = None
+        """Says which of the user's own parts were not handed back to `load`."""
+        self._store = archive.store if isinstance(archive.store, _core.Archive) else None
+        self.core = _core.Search(seed, emitters.operators, space.x0, np.empty((0, RECORD_SIZE)))
+        self._origin = [0, 0.0]
+
+    @property
+    def origin(self) -> list[float]:
+        """The number and the summed objective of the elites that the user added beforehand."""
+        if not self.core.generation():
+            totals = self.archive.totals
+            self._origin = [totals.elites, totals.objective_sum]
+        return self._origin
+
+    @origin.setter
+    def origin(self, saved: list[float]) -> None:
+        self._origin = saved
+
+    def open_batch(self) -> Job:
+        if self.lacking:
+            raise ValueError(self.lacking)
+        ledger, emitters, number = self.ledger, self.emitters, self._next_number()
+        if not number:
+            self.origin = self.origin
+        if self.start.is_due(number, self.archive):
+            key = self.core.key(number, START_STREAM)
+            return ledger.open(Job(number, self.start.solutions(number, key, is_extra=bool(ledger.jobs))))
+        if self._store is not None and emitters.is_in_core:
+            return ledger.open(Job(number, self.core.ask(self._store, number)))
+        # Asking may change a user's emitter, so it must not be done twice.
+        with signals.uninterrupted() if emitters.has_users_code else nullcontext():
+            if not (ready := emitters.ready(ledger.jobs.values())):
+                raise RuntimeError(
+                    "every emitter waits for the results of its last batch; tell that one first, or give the "
+                    "emitters a `spare` method"
+                )
+            return ledger.open(emitters.ask(self.core, number, ready))
+
+    def close_batch(
+        self, job: Job, objective: ArrayLike, measures: ArrayLike, fields: Mapping[str, ArrayLike]
+    ) -> dict[str, Array]:
+        """Give an open batch to the archive and the emitters, which ends a generation."""
+        if self.lacking:
+            raise ValueError(self.lacking)
+        rows = self.archive.checked_rows(job.solutions, objective, measures, fields)
+        if self.emitters.is_in_core and not job.replaces_elites and self._adds_in_core():
+            return self._add(job, rows, fields)
+        with signals.uninterrupted():
+            if job.replaces_elites:
+                refuse_total_failure(job, failed_rows(*rows[:3]))
+                self.archive.clear()
+            added = self._add(job, rows, fields)
+            named = {name: checks.numeric(name, column) for name, column in fields.items()}
+            self.emitters.tell(job.shares, Results(job.id, *rows[:3], named, added["status"], added["value"]))
+        return added
+
+    def next_job(self, active: Mapping[int, Job], last_generation: int) -> Job | None:
+        """An open batch that is not being worked on, or else a new one if that is useful now."""
+        jobs = self.ledger.jobs
+        if jobs and (replacement := self.ledger.replacement):
+            return None if replacement.id in active else replacement
+        if self.core.generation() + len(active) >= last_generation:
+            return None
+        if not jobs:
+            return self.open_batch()
+        if waiting := jobs.keys() - active.keys():
+            return jobs[min(waiting)]
+        # Given solutions are worth waiting for: random ones in the meantime would be wasted.
+        if (self.start.is_given and self.archive.empty) or not self.emitters.ready(jobs.values()):
+            return None
+        return self.open_batch()
+
+    def run_in_core(self, problem: _core.Problem, generations: int) -> bool:
+        ledger, done = self.ledger, self.core.generation()
+        is_possible = self.emitters.is_in_core and self._adds_in_core() and not self.lacking
+        if (
+            not (is_possible and done)
+            or ledger.jobs
+            or ledger.remembered
+            or self.start.is_due(done, self.archive)
+        ):
+            return False
+        assert self._store is not None
+        self.core.run(self._store, problem, generations)
+        return True
+
+    def reevaluate_elites(self) -> None:
+        """Open a batch of the elites, whose results will take the archive's place."""
+        if not (self.archive.empty or self.ledger.replacement):
+            job = Job(self._next_number(), self.archive.data("solution"))
+            job.replaces_elites = True
+            self.ledger.open(job)
+
+    def seeds(self, job: Job) -> Array:
+        """One for each solution, for a function that draws random numbers."""
+        rng = np.random.default_rng(self.core.key(job.id, SEEDS_STREAM))
+        return rng.integers(2**31, size=len(job.solutions))
+
+    def get_state(self) -> State:
+        archive = {name: part for name, part in self.archive.get_state().items() if name != "settings"}
+        return {"archive": archive, **self.emitters.get_state(), "ledger": self.ledger.get_state()}
+
+    def set_state(self, state: State) -> None:
+        saved = state["archive"] | {"settings": state["settings"]["archive"]}
+        users_code.call(self.archive.set_state, saved) if self.archive.own_class else self.archive.set_state(
+            saved
+        )
+        self.ledger.set_state(state["ledger"])
+        self.emitters.set_state(state, self.ledger.jobs.values())
+        self.seed, history = (
+            checks.seed(state["key"]),
+            checks.floats("history", state["history"], (None, RECORD_SIZE)),
+        )
+        self.core = _core.Search(self.seed, self.emitters.operators, self.space.x0, history)
+
+    def _next_number(self) -> int:
+        jobs = self.ledger.jobs
+        return max(self.core.generation() + len(jobs), max(jobs) + 1) if jobs else self.core.generation()
+
+    def _adds_in_core(self) -> bool:
+        return self._store is not None and getattr(self.archive.add, "__func__", None) is _PLAIN_ADD
+
+    def _add(self, job: Job, rows: Rows, fields: Mapping[str, ArrayLike]) -> dict[str, Array]:
+        jobs, before = self.ledger.jobs, self.core.generation()
+        try:
+            # Closed first, so that no signal can find a batch that is both told and open.
+            del jobs[job.id]
+            if self._store is not None and self._adds_in_core():
+                status, value = self.core.tell(self._store, rows)
+                return {"status": status, "value": value}
+            return self._add_in_python(rows, fields)
+        except BaseException:
+            if self.core.generation() == before:
+                jobs[job.id] = job
+            raise
+
+    def _add_in_python(self, rows: Rows, fields: Mapping[str, ArrayLike]) -> dict[str, Array]:
+        solution, objective, measures, _ = rows
+        added = self.archive.add(solution.copy(), objective, measures, **fields)
+        if not (isinstance(added, Mapping) and {"status", "value"} <= added.keys()):
+            raise TypeError(f'{type(self.archive).__name__}.add must return a dict with "status" and "value"')
+        columns = {name: checks.numeric(name, added[name]) for name in ("status", "value")}
+        for name, column in columns.items():
+            checks.shaped(f"the {name} from add", column, objective.shape)
+        totals, failures = self.archive.totals, int(failed_rows(solution, objective, measures).sum())
+        self.core.record(
+            len(objective), failures, (totals.elites, totals.objective_sum, totals.objective_max)
+        )
+        return {**added, **columns}
+
+
+def refuse_total_failure(job: Job, failed: Array) -> None:
+    """A broken edit must not cost the elites that were to be scored again."""
+    if failed.all():
+        job.forget_results()
+        raise RuntimeError(
+            f"all {len(failed):,} elites failed when they were evaluated again, so none was replaced"
+        )

@@ -1,0 +1,138 @@
+"""The forms that a user's `evaluate` may take, and what it may return."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from qdfast._base import checks, users_code
+from qdfast._base.checks import Array, Floats
+from qdfast.archives.extras import Extras
+from qdfast.search.evaluation.jobs import EVALUATE, Columns, failures, place
+from qdfast.search.evaluation.tasks import Task
+
+Evaluate = Callable[..., Any]
+Evaluated = tuple[Any, Any, Mapping[str, Any]]
+
+FIELD_PREFIX = "field "
+"""Marks the columns of extra fields."""
+
+
+def one_at_a_time(function: Callable[..., Any]) -> Evaluate:
+    """Turn a function of one solution into an `evaluate` of a batch.
+
+    The function returns (objective, measures) and perhaps a dict of extra fields, or just NaN for a failure.
+    If it has a parameter named `seed`, it gets an int that follows from the search's seed.
+    """
+    checks.function("function", function)
+    return _OneAtATime(function)
+
+
+class _OneAtATime:
+    """A search sees through this wrapper, so that it can keep each result as soon as it is there."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function, self.wants_seeds = function, "seed" in users_code.parameter_names(function)
+
+    def __call__(self, solutions: Floats, seeds: Array | None = None) -> Evaluated:
+        whole: Columns = {"objective": np.empty(len(solutions))}
+        for row in (slice(row, row + 1) for row in range(len(solutions))):
+            objective, measures, fields = self.call_one(solutions[row], None if seeds is None else seeds[row])
+            found = {} if measures is None else {"measures": measures}
+            place({"objective": objective, **found, **_prefixed(fields)}, row, whole, len(solutions))
+        return whole["objective"], whole.get("measures"), fields_of(whole)
+
+    def call_one(self, solutions: Floats, seeds: Array | None) -> Evaluated:
+        """For a batch of one."""
+        seed = {"seed": int(seeds[0])} if self.wants_seeds and seeds is not None else {}
+        result = users_code.call(self.function, solutions[0], **seed)
+        score = result[0] if isinstance(result, tuple | list) and result else result
+        if isinstance(score, float | np.floating) and math.isnan(score):
+            return np.full(1, np.nan), None, {}
+        objective, measures, fields = _unpack(result)
+        rows = {name: checks.numeric(name, value)[None] for name, value in fields.items()}
+        return checks.numeric("objective", objective)[None], checks.numeric("measures", measures)[None], rows
+
+
+@dataclass(frozen=True)
+class EvaluateCall:
+    """Calls `evaluate`, and checks what it returns."""
+
+    evaluate: Evaluate
+    wants_seeds: bool
+    measure_dim: int
+    extras: Extras | None
+    """None for meta-evolution, whose measures are base features and which keeps no extra fields."""
+
+    def __call__(self, solutions: Floats, seeds: Array | None = None) -> Columns:
+        count, evaluate = len(solutions), self.evaluate
+        if self.wants_seeds and seeds is None:  # the solution was stored without its seed
+            seeds = np.random.default_rng().integers(2**31, size=count)
+        if isinstance(evaluate, _OneAtATime):
+            scores, measures, fields = evaluate.call_one(solutions, seeds)
+        elif self.wants_seeds:
+            scores, measures, fields = _unpack(users_code.call(evaluate, solutions, seeds=seeds))
+        else:
+            scores, measures, fields = _unpack(users_code.call(evaluate, solutions))
+        # Copied, since the function may fill the same arrays again.
+        objective = checks.numeric("objective", scores).astype(np.float64)
+        if objective.shape != (count,):
+            raise ValueError(
+                f"objective must have shape {(count,)}, got {objective.shape}: evaluate gets a batch with "
+                "one solution in each row, unless it is wrapped in one_at_a_time"
+            )
+        if measures is None and np.isnan(objective).all():
+            return failures(count)
+        name = "measures" if self.extras else "features"
+        results = {
+            "objective": objective,
+            "measures": checks.columns(name, measures, count, self.measure_dim).copy(),
+        }
+        if self.extras and (fields or self.extras.fields):
+            return results | _prefixed(self.extras.checked(fields, objective))
+        if fields:
+            raise ValueError(f"meta-evolution keeps no extra fields, but evaluate returned {list(fields)}")
+        return results
+
+    def as_task(self) -> Task:
+        is_wrapped = isinstance(self.evaluate, _OneAtATime)
+        function = self.evaluate.function if isinstance(self.evaluate, _OneAtATime) else self.evaluate
+        return Task(EVALUATE, self, (function,), one_at_a_time=is_wrapped)
+
+    def unpack(self, results: Columns) -> tuple[Floats, Floats, Columns]:
+        """The objective, measures and extra fields of a complete job, with zeros if every row failed."""
+        objective, fields = results["objective"], self.extras.fields if self.extras else {}
+        if "measures" in results:
+            return objective, results["measures"], fields_of(results) if fields else {}
+        blanks = {name: np.zeros((len(objective), *shape), dtype) for name, (shape, dtype) in fields.items()}
+        return objective, np.zeros((len(objective), self.measure_dim)), blanks
+
+
+def wrap_evaluate(evaluate: Evaluate, measure_dim: int, extras: Extras | None) -> EvaluateCall:
+    checks.function("evaluate", evaluate)
+    if isinstance(evaluate, _OneAtATime):
+        return EvaluateCall(evaluate, evaluate.wants_seeds, measure_dim, extras)
+    return EvaluateCall(evaluate, "seeds" in users_code.parameter_names(evaluate), measure_dim, extras)
+
+
+def fields_of(results: Columns) -> Columns:
+    marked = (name for name in results if name.startswith(FIELD_PREFIX))
+    return {name.removeprefix(FIELD_PREFIX): results[name] for name in marked}
+
+
+def _prefixed(fields: Mapping[str, Array]) -> Columns:
+    return {FIELD_PREFIX + name: column for name, column in fields.items()}
+
+
+def _unpack(result: Any) -> Evaluated:
+    if isinstance(result, tuple | list):
+        if len(result) == 2:
+            return result[0], result[1], {}
+        if len(result) == 3 and isinstance(result[2], Mapping):
+            return result[0], result[1], result[2]
+    got = f"{len(result)} values" if isinstance(result, tuple | list) else type(result).__name__
+    raise TypeError(
+        f"evaluate must return (objective, measures) and perhaps a dict of extra fields, got {got}"
+    )

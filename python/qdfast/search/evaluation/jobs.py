@@ -1,0 +1,121 @@
+"""A numbered batch, and as much of its results as is known."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qdfast._base import checks
+from qdfast._base.checks import Array, Floats
+from qdfast.storage import State
+
+Columns = dict[str, Array]
+"""Arrays with one row for each solution. Results always have an "objective", which is NaN for a failure."""
+
+EVALUATE = "evaluate"
+"""The task of most jobs."""
+
+
+class Share(NamedTuple):
+    """The rows of a batch that came from one emitter, or from one of its spares."""
+
+    emitter: int
+    spare: int
+    start: int
+    stop: int
+
+
+class Job:
+    # The defaults stand here, so that `ask` pays only for what it sets.
+    task = EVALUATE
+    replaces_elites = False
+    """Whether these are the elites, scored again after a change to the function."""
+    finished: NDArray[np.bool_] | None = None
+    """Which rows have results, once some have."""
+    is_complete = False
+    results: Columns
+    arguments: Columns
+    """What the task is called with. It follows from the rest, so files do not keep it."""
+
+    def __init__(self, number: int, solutions: Floats, shares: Sequence[Share] = ()) -> None:
+        self.id, self.solutions, self.shares = number, solutions, shares
+
+    @property
+    def finished_count(self) -> int:
+        return 0 if self.finished is None else int(self.finished.sum())
+
+    def missing_rows(self) -> NDArray[np.intp]:
+        return np.arange(len(self.solutions)) if self.finished is None else np.flatnonzero(~self.finished)
+
+    def record(self, rows: NDArray[np.intp], results: Columns) -> None:
+        """Keep the results of some rows. A column that a row lacks holds zeros."""
+        count = len(self.solutions)
+        if self.finished is None:
+            if len(rows) == count:
+                self.results, self.finished, self.is_complete = results, np.ones(count, bool), True
+                return
+            self.results, self.finished = {}, np.zeros(count, bool)
+        place(results, rows, self.results, count)
+        self.finished[rows] = True
+        self.is_complete = bool(self.finished.all())
+
+    def take_over(self, earlier: Self) -> None:
+        """Become what an earlier run made of this job, even if an emitter has now drawn other solutions."""
+        if earlier.task == self.task and earlier.solutions.shape == self.solutions.shape:
+            self.solutions = earlier.solutions
+            if earlier.finished is not None:
+                self.results, self.finished, self.is_complete = (
+                    earlier.results,
+                    earlier.finished,
+                    earlier.is_complete,
+                )
+
+    def forget_results(self) -> None:
+        self.finished, self.is_complete = None, False
+
+    def get_state(self) -> State:
+        has_results = self.finished is not None
+        return {
+            "id": self.id,
+            "task": self.task,
+            "solutions": self.solutions,
+            "shares": [list(share) for share in self.shares],
+            "replaces_elites": self.replaces_elites,
+            "finished": None if self.finished is None else self.finished.copy(),
+            "results": {name: column.copy() for name, column in self.results.items()} if has_results else {},
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        solutions = checks.floats("solutions", state["solutions"], (None, None)).copy()
+        shares = [Share(*(checks.integer("a share", each, 0) for each in share)) for share in state["shares"]]
+        job = cls(checks.integer("the id of a batch", state["id"], -1, 2**100), solutions, shares)
+        job.task, job.replaces_elites = (
+            checks.instance("task", state["task"], str),
+            bool(state["replaces_elites"]),
+        )
+        if state["finished"] is not None:
+            rows = np.flatnonzero(checks.shaped("finished", state["finished"], (len(solutions),)))
+            results = {"objective": state["results"]["objective"], **state["results"]}
+            job.record(rows, {name: column[rows] for name, column in results.items()})
+        return job
+
+
+def place(part: Columns, rows: NDArray[np.intp] | slice, whole: Columns, count: int) -> None:
+    """Copy `part` into these rows of `whole`, which gains any column that it lacks."""
+    for name, column in part.items():
+        kept = whole.get(name)
+        if kept is None:
+            kept = np.zeros((count, *column.shape[1:]), column.dtype)
+        elif kept.shape[1:] != column.shape[1:]:
+            shapes = f"{kept.shape[1:]} and {column.shape[1:]}"
+            raise ValueError(f"{name} must have the same shape for every solution, got {shapes}")
+        elif kept.dtype != column.dtype:
+            kept = kept.astype(np.result_type(kept, column))
+        kept[rows] = column
+        whole[name] = kept
+
+
+def failures(count: int) -> Columns:
+    return {"objective": np.full(count, np.nan)}

@@ -1,0 +1,93 @@
+"""A user's function in the form that the loop calls, and the calls themselves, wherever they run."""
+
+import pickle
+import time
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from qdfast._base import signals, users_code
+from qdfast.search.evaluation.jobs import Columns, place
+
+SLOW_SECONDS = 0.002
+"""The result of a call that takes this long is handed in at once, so that it can be logged."""
+
+ErrorTypes = tuple[type[BaseException], ...]
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    """As the user knows it."""
+    call: Callable[..., Columns]
+    """Takes a job's arguments by name, and returns checked results that the user has no reference to."""
+    functions: tuple[Callable[..., Any], ...]
+    """The user's code that it runs."""
+    one_at_a_time: bool = False
+    stays_here: bool = False
+    """Whether it runs in this process even when there are workers."""
+
+
+@dataclass
+class Outcome:
+    """How far a series of calls got."""
+
+    count: int = 0
+    """The leading rows that have results."""
+    results: Columns = field(default_factory=dict)
+    seconds: float = 0.0
+    slow_seconds: float = 0.0
+    """Those of the last call, if it was slow."""
+    error: BaseException | None = None
+    """What the call after those rows raised."""
+    is_caught: bool = False
+    """Whether the user wants that error counted as a failure."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"error": self.error and fit_to_travel(self.error)}
+
+
+def make_calls(call: Callable[..., Columns], arguments: Columns, size: int, catch: ErrorTypes) -> Outcome:
+    """Call on `size` rows at a time, until the rows run out or a call is slow or raises."""
+    outcome, count, started = Outcome(), len(arguments["solutions"]), time.perf_counter()
+    before = started
+    try:
+        while outcome.count < count and not outcome.slow_seconds:
+            rows = slice(outcome.count, outcome.count + size)
+            results = call(
+                **(arguments if size >= count else {name: each[rows] for name, each in arguments.items()})
+            )
+            signals.raise_if_swallowed()
+            if size >= count:
+                outcome.results = results
+            else:
+                place(results, rows, outcome.results, count)
+            now = time.perf_counter()
+            outcome.count, outcome.slow_seconds = (
+                min(rows.stop, count),
+                (now - before) * (now - before > SLOW_SECONDS),
+            )
+            before = now
+    except BaseException as error:
+        outcome.error, outcome.is_caught = error, isinstance(error, catch) and users_code.has_raised(error)
+    now = time.perf_counter()
+    if outcome.error and now - before > SLOW_SECONDS:
+        outcome.slow_seconds = now - before
+    if outcome.count < count:
+        outcome.results = {name: column[: outcome.count] for name, column in outcome.results.items()}
+    outcome.seconds = now - started
+    return outcome
+
+
+def fit_to_travel(error: BaseException) -> BaseException:
+    """Pickling drops an exception's traceback, and many exceptions cannot be unpickled at all."""
+    import cloudpickle
+
+    try:
+        copy: BaseException = pickle.loads(cloudpickle.dumps(error))
+    except Exception:
+        copy = RuntimeError(f"{type(error).__name__}: {error}")
+    if error.__traceback__:
+        copy.add_note("In the worker:\n" + "".join(traceback.format_tb(error.__traceback__)).rstrip())
+    return copy

@@ -1,0 +1,3 @@
+"""The random streams of a batch. Those from 0 up belong to the emitters."""
+
+START_STREAM, SEEDS_STREAM, SCHEDULER_STREAM = range(2**32, 2**32 + 3)
