@@ -128,9 +128,9 @@ def shaped(name: str, array: Array, shape: Shape) -> Array:
 
 def floats(name: str, value: ArrayLike, shape: Shape) -> Floats:
     """A row-major, aligned float64 array of `shape`: the form that the Rust core reads."""
-    array = value if type(value) is np.ndarray and value.dtype is _FLOAT64 else numeric(name, value)
-    if array.shape != shape:
-        array = shaped(name, array, shape)
+    if type(value) is np.ndarray and value.dtype is _FLOAT64 and value.shape == shape and value.flags.carray:
+        return value
+    array = shaped(name, numeric(name, value), shape)
     if array.dtype is _FLOAT64 and (flags := array.flags).c_contiguous and flags.aligned:
         return array
     fits_memory(name, array.size * 8)

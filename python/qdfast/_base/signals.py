@@ -34,19 +34,19 @@ class _Guard:
         self.held_at = self.stopped_at = 0.0
         self.is_torn = False
 
-    def install(self, *, catch_sigterm: bool) -> None:
-        for number in _GUARDED:
+    def install(self, *, is_for_run: bool) -> None:
+        """Outside a run it is installed for every step, which must stay cheap."""
+        for number in _GUARDED if is_for_run else _STOPPING:
             handler = signal.getsignal(number)
-            if callable(handler) or (
-                catch_sigterm and number == signal.SIGTERM and handler == signal.SIG_DFL
-            ):
+            if callable(handler) or (is_for_run and number == signal.SIGTERM and handler == signal.SIG_DFL):
                 self.handlers[number] = handler
-                signal.signal(number, self.receive)
+                signal.signal(number, _receive)
 
     def remove(self) -> None:
         for number, handler in self.handlers.items():
-            if signal.getsignal(number) == self.receive:  # or else the user has set another since
-                signal.signal(number, handler)
+            latest = signal.signal(number, handler)
+            if latest not in (None, _receive):  # the user has set another since
+                signal.signal(number, latest)
 
     def receive(self, number: int, frame: FrameType | None) -> None:
         now = time.monotonic()
@@ -73,84 +73,100 @@ class _Guard:
 _guard: _Guard | None = None
 
 
+def _receive(number: int, frame: FrameType | None) -> None:
+    if _guard and number in _guard.handlers:
+        _guard.receive(number, frame)
+    else:  # the user kept this handler during a run, and has put it back since
+        (signal.default_int_handler if number == signal.SIGINT else _terminate)(number, frame)
+
+
 def _terminate(number: int, frame: object) -> NoReturn:
     raise Terminated(128 + number)
 
 
-def _current() -> _Guard | None:
-    """Handlers run in the main thread, so no other needs a guard."""
-    return _guard if threading.current_thread() is threading.main_thread() else None
+def _is_main_thread() -> bool:
+    """Handlers run there, so no other thread needs a guard."""
+    return threading.get_ident() == threading.main_thread().ident
 
 
 def _remove_guard() -> None:
     global _guard
-    guard, _guard = _guard, None
-    if guard:
-        guard.remove()
+    try:
+        if _guard:
+            _guard.shields += 1
+            _guard.remove()
+    finally:
+        guard, _guard = _guard, None
+        if guard:
+            guard.shields -= 1
 
 
 if hasattr(os, "register_at_fork"):  # a pool's forked workers must still die of SIGTERM
     os.register_at_fork(after_in_child=_remove_guard)
 
 
-@contextmanager
-def guarded(*, catch_sigterm: bool = True) -> Iterator[None]:
-    """Within this, SIGTERM raises `Terminated` unless the user handles it, and holding signals is cheap."""
+def _install_guard(*, is_for_run: bool) -> _Guard:
     global _guard
-    if threading.current_thread() is not threading.main_thread():
+    _guard = _Guard()
+    try:
+        _guard.install(is_for_run=is_for_run)
+    except BaseException:
+        _remove_guard()
+        raise
+    return _guard
+
+
+@contextmanager
+def guarded() -> Iterator[None]:
+    """Within this, SIGTERM raises `Terminated` unless the user handles it, and holding signals is cheap."""
+    if not _is_main_thread():
         yield
-    elif _guard:
-        try:
-            yield
-        finally:
-            _guard.stop = None  # the caller has seen it, and may go on
-    else:
-        try:
-            _guard = _Guard()
-            _guard.install(catch_sigterm=catch_sigterm)
-            yield
-        finally:
+        return
+    is_outermost, guard = _guard is None, _guard or _install_guard(is_for_run=True)
+    try:
+        yield
+    finally:
+        guard.stop = None  # the caller has seen it, and may go on
+        if is_outermost:
             _remove_guard()
+            guard.deliver_held()
 
 
 class _Holding:
-    def __init__(self, guard: _Guard, *, is_shield: bool) -> None:
-        self._guard, self._is_shield = guard, is_shield
+    def __init__(self, *, is_shield: bool) -> None:
+        self._is_shield, self._is_outermost = is_shield, _guard is None
 
     def __enter__(self) -> None:
-        self._guard.shields += self._is_shield
-        self._guard.holds += not self._is_shield
+        self._guard = (_guard or _install_guard(is_for_run=False)) if _is_main_thread() else None
+        if self._guard:
+            self._guard.shields += self._is_shield
+            self._guard.holds += not self._is_shield
 
     def __exit__(self, *error: object) -> None:
-        self._guard.shields -= self._is_shield
-        self._guard.holds -= not self._is_shield
-        self._guard.deliver_held()
-
-
-@contextmanager
-def _holding_alone(*, is_shield: bool) -> Iterator[None]:
-    with guarded(catch_sigterm=False), _Holding(_current() or _Guard(), is_shield=is_shield):
-        yield
+        if self._guard:
+            if self._is_outermost:
+                _remove_guard()
+            self._guard.shields -= self._is_shield
+            self._guard.holds -= not self._is_shield
+            self._guard.deliver_held()
 
 
 def uninterrupted() -> AbstractContextManager[None]:
     """Hold signals back until a short change is whole. One that is repeated a second later gets through."""
-    guard = _current()
-    return _Holding(guard, is_shield=False) if guard else _holding_alone(is_shield=False)
+    return _Holding(is_shield=False)
 
 
 def shielded() -> AbstractContextManager[None]:
     """Hold signals back, however often they come."""
-    guard = _current()
-    return _Holding(guard, is_shield=True) if guard else _holding_alone(is_shield=True)
+    return _Holding(is_shield=True)
 
 
 def is_torn() -> bool:
     """Whether a repeated signal has broken into an `uninterrupted` change."""
-    return bool((guard := _current()) and guard.is_torn)
+    return bool(_guard and _guard.is_torn and _is_main_thread())
 
 
 def raise_if_swallowed() -> None:
     """A user's function with a bare `except` would turn Ctrl-C or SIGTERM into a false result, and go on."""
-    if _guard and _guard.stop and _current():
+    if _guard and _guard.stop and _is_main_thread():
         raise _guard.stop

@@ -260,8 +260,18 @@ class Archive(Frozen, Stored):
     ) -> Rows:
         """A batch in the form that the store takes. The solutions must have been checked."""
         scores = checks.floats("objective", objective, (len(solution),))
-        places = checks.columns("measures", measures, len(solution), self.measure_dim)
-        return solution, scores, places, self.extras.pack(extras, scores)
+        shape = len(solution), self.measure_dim
+        places = (
+            checks.floats("measures", measures, shape)
+            if shape[1] > 1
+            else checks.columns("measures", measures, *shape)
+        )
+        return (
+            solution,
+            scores,
+            places,
+            self.extras.pack(extras, scores) if extras or self.extras.fields else None,
+        )
 
     def _check_rows(self, what: str, count: int) -> None:
         checks.fits_memory(what, count * (8 * (self.solution_dim + self.measure_dim) + self.extras.row_bytes))

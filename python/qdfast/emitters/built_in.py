@@ -30,7 +30,7 @@ class BuiltIn(Frozen, Emitter):
     if not TYPE_CHECKING:
 
         def __setattr__(self, name, value):
-            if hasattr(Emitter, name):  # the search's copy would never see it
+            if name[0] != "_" and hasattr(Emitter, name):  # the search's copy would never see it
                 refuse_edit(self, name)
             super().__setattr__(name, value)
 

@@ -66,7 +66,7 @@ class CMAEmitter(BuiltIn):
         annealed = archive.learning_rate is not None
         ranking = self.ranking or ("value" if annealed or isinstance(archive, VoronoiArchive) else "status")
         patient = annealed or ranking == "objective"
-        self._ranking, self._space = ranking, space
+        self._ranking, self._space, self._widths = ranking, space, np.diff(space.bounds).T
         self._needs_gain = self.restart == "no_improvement" or (self.restart is None and not patient)
         self._unit = per_gene("sigma", self.sigma, space, 0.1)
         self._strategy = self.make_strategy(space.dim)
@@ -96,7 +96,7 @@ class CMAEmitter(BuiltIn):
 
         flat = scores[-1].max(axis=1) == scores[-1].min(axis=1)
         # Mirrored many times over, the samples would be uniform whatever the instance has learned.
-        too_wide = (self._strategy.deviations() * self._unit > np.diff(self._space.bounds).T).all(axis=1)
+        too_wide = (self._strategy.deviations() * self._unit > self._widths).all(axis=1)
         gained_nothing = self._needs_gain & ~status.any(axis=1)
         self._restarting, self._was_told = self._strategy.stalled() | flat | too_wide | gained_nothing, True
 

@@ -6,7 +6,7 @@ from typing import Self
 from qdfast._base.checks import Array, Floats
 
 
-@dataclass(frozen=True)
+@dataclass
 class Results:
     """The evaluated rows of one batch. Indexing with a slice or a mask gives some of them.
 

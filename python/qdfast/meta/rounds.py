@@ -40,7 +40,7 @@ class Round(ABC):
         """Returns whether the round has ended."""
 
     def offer(self, job: Job) -> Offer:
-        objective, features, _ = self.call.unpack(job.results)
+        objective, features, _ = self.call.parts(job.results)
         return job.solutions, objective, features
 
 

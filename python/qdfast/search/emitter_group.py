@@ -1,7 +1,7 @@
 """The emitters of one search, working as one."""
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -58,8 +58,10 @@ class EmitterGroup:
             solutions = emitter.snap(solutions, self._space) if isinstance(emitter, BuiltIn) else solutions
         return solutions
 
-    def ready(self, open_jobs: Iterable[Job]) -> dict[int, int]:
+    def ready(self, open_jobs: Collection[Job]) -> dict[int, int]:
         """The emitters that can be asked now, each with the spare that takes its place, or 0 for itself."""
+        if not open_jobs:
+            return dict.fromkeys(range(len(self._working)), 0)
         busy = {(share.emitter, share.spare) for job in open_jobs for share in job.shares}
         found = {}
         for index, working in enumerate(self._working):
@@ -71,13 +73,15 @@ class EmitterGroup:
     def ask(self, core: _core.Search, number: int, ready: dict[int, int]) -> Job:
         store = self._archive.store
         varied = (
-            core.ask(store, number) if isinstance(store, _core.Archive) else np.empty((0, self._space.dim))
+            core.ask(store, number)
+            if any(self.operators) and isinstance(store, _core.Archive)
+            else np.empty(0)
         )
         batches: list[Floats] = []
         shares, start = [], 0
         for index in self._choose(list(ready), core, number):
             emitter = self._working[index][ready[index]]
-            if isinstance(emitter, BuiltIn) and self.operators[index]:
+            if self.operators[index] and isinstance(emitter, BuiltIn):
                 batch, varied = varied[: emitter.rows], varied[emitter.rows :]
             elif emitter.needs_elites and self._space.x0 is not None and self._archive.empty:
                 batch = self._space.x0[None]
@@ -93,7 +97,7 @@ class EmitterGroup:
     def tell(self, shares: Sequence[Share], results: Results) -> None:
         # Built-in emitters first, so that they miss nothing if a user's raises.
         for share in sorted(shares, key=lambda share: bool(self.classes[share.emitter])):
-            own = results[share.start : share.stop]
+            own = results if share.stop - share.start == len(results) else results[share.start : share.stop]
             added = {"status": own.status, "value": own.value}
             self._working[share.emitter][share.spare].tell(own.solution, own.objective, own.measures, added)
             if self.scheduler:

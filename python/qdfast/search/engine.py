@@ -35,31 +35,26 @@ class Engine:
         """Says which of the user's own parts were not handed back to `load`."""
         self._store = archive.store if isinstance(archive.store, _core.Archive) else None
         self.core = _core.Search(seed, emitters.operators, space.x0, np.empty((0, RECORD_SIZE)))
-        self._origin = [0, 0.0]
-
-    @property
-    def origin(self) -> list[float]:
+        self.origin = [0, 0.0]
         """The number and the summed objective of the elites that the user added beforehand."""
+
+    def note_origin(self) -> None:
         if not self.core.generation():
             totals = self.archive.totals
-            self._origin = [totals.elites, totals.objective_sum]
-        return self._origin
-
-    @origin.setter
-    def origin(self, saved: list[float]) -> None:
-        self._origin = saved
+            self.origin = [totals.elites, totals.objective_sum]
 
     def open_batch(self) -> Job:
         if self.lacking:
             raise ValueError(self.lacking)
-        ledger, emitters, number = self.ledger, self.emitters, self._next_number()
+        ledger, emitters, store = self.ledger, self.emitters, self._store
+        number = self._next_number() if ledger.jobs else self.core.generation()
+        if number and emitters.is_in_core and store:  # it has elites, so this is no start
+            return ledger.open(Job(number, self.core.ask(store, number)))
         if not number:
-            self.origin = self.origin
+            self.note_origin()
         if self.start.is_due(number, self.archive):
             key = self.core.key(number, START_STREAM)
             return ledger.open(Job(number, self.start.solutions(number, key, is_extra=bool(ledger.jobs))))
-        if self._store is not None and emitters.is_in_core:
-            return ledger.open(Job(number, self.core.ask(self._store, number)))
         # Asking may change a user's emitter, so it must not be done twice.
         with signals.uninterrupted() if emitters.has_users_code else nullcontext():
             if not (ready := emitters.ready(ledger.jobs.values())):
@@ -76,14 +71,15 @@ class Engine:
         if self.lacking:
             raise ValueError(self.lacking)
         rows = self.archive.checked_rows(job.solutions, objective, measures, fields)
-        if self.emitters.is_in_core and not job.replaces_elites and self._adds_in_core():
-            return self._add(job, rows, fields)
+        store = self._store_for_adding()
+        if self.emitters.is_in_core and not job.replaces_elites and store is not None:
+            return self._add(job, rows, fields, store)
         with signals.uninterrupted():
             if job.replaces_elites:
                 refuse_total_failure(job, failed_rows(*rows[:3]))
                 self.archive.clear()
-            added = self._add(job, rows, fields)
-            named = {name: checks.numeric(name, column) for name, column in fields.items()}
+            added = self._add(job, rows, fields, store)
+            named = {name: checks.numeric(name, column) for name, column in fields.items()} if fields else {}
             self.emitters.tell(job.shares, Results(job.id, *rows[:3], named, added["status"], added["value"]))
         return added
 
@@ -103,19 +99,11 @@ class Engine:
             return None
         return self.open_batch()
 
-    def run_in_core(self, problem: _core.Problem, generations: int) -> bool:
-        ledger, done = self.ledger, self.core.generation()
-        is_possible = self.emitters.is_in_core and self._adds_in_core() and not self.lacking
-        if (
-            not (is_possible and done)
-            or ledger.jobs
-            or ledger.remembered
-            or self.start.is_due(done, self.archive)
-        ):
-            return False
-        assert self._store is not None
-        self.core.run(self._store, problem, generations)
-        return True
+    def core_store(self) -> _core.Archive | None:
+        """The archive's store, if the core can now ask for the next batch and add it without Python."""
+        is_free = not (self.ledger.jobs or self.ledger.remembered or self.lacking)
+        is_under_way = self._store and self.core.generation()
+        return self._store_for_adding() if self.emitters.is_in_core and is_free and is_under_way else None
 
     def reevaluate_elites(self) -> None:
         """Open a batch of the elites, whose results will take the archive's place."""
@@ -150,16 +138,20 @@ class Engine:
         jobs = self.ledger.jobs
         return max(self.core.generation() + len(jobs), max(jobs) + 1) if jobs else self.core.generation()
 
-    def _adds_in_core(self) -> bool:
-        return self._store is not None and getattr(self.archive.add, "__func__", None) is _PLAIN_ADD
+    def _store_for_adding(self) -> _core.Archive | None:
+        """None if the user has put an `add` of their own in its way."""
+        return self._store if getattr(self.archive.add, "__func__", None) is _PLAIN_ADD else None
 
-    def _add(self, job: Job, rows: Rows, fields: Mapping[str, ArrayLike]) -> dict[str, Array]:
+    def _add(
+        self, job: Job, rows: Rows, fields: Mapping[str, ArrayLike], store: _core.Archive | None
+    ) -> dict[str, Array]:
+        """Straight to the `store` if there is one, and else through the archive's `add`."""
         jobs, before = self.ledger.jobs, self.core.generation()
         try:
             # Closed first, so that no signal can find a batch that is both told and open.
             del jobs[job.id]
-            if self._store is not None and self._adds_in_core():
-                status, value = self.core.tell(self._store, rows)
+            if store is not None:
+                status, value = self.core.tell(store, rows)
                 return {"status": status, "value": value}
             return self._add_in_python(rows, fields)
         except BaseException:

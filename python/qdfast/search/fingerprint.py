@@ -20,20 +20,21 @@ from qdfast._base.users_code import PACKAGE
 _MOST_OBJECTS = 2000
 _MOST_ITEMS = 256
 """Of one container or array."""
+_PLAIN = (int, float, complex, str, bytes, np.generic, type(None))
+_CLASS_PARTS = (types.FunctionType, int, float, str, tuple, np.ndarray)
 
 
 def fingerprint(functions: Iterable[object]) -> int:
-    checksum, pending, seen = 0, list(functions), {}
+    texts, pending, seen = [], list(functions), set()
     for item in itertools.islice(pending, _MOST_OBJECTS):  # it grows on the way
-        if isinstance(item, int | float | complex | str | bytes | np.generic | None):
-            text = hex(item) if isinstance(item, int) else repr(item)
+        if isinstance(item, _PLAIN):
+            texts.append(hex(item) if isinstance(item, int) else repr(item))
         else:
-            text = type(item).__name__
+            texts.append(type(item).__name__)
             if id(item) not in seen:
-                seen[id(item)] = item
+                seen.add(id(item))
                 pending += itertools.islice(_parts(item), _MOST_ITEMS)
-        checksum = zlib.crc32(text.encode(errors="replace"), checksum)
-    return checksum
+    return zlib.crc32(" ".join(texts).encode(errors="replace"))
 
 
 def name_of(function: Any) -> str:
@@ -46,14 +47,14 @@ def _parts(item: Any) -> Iterator[object]:
     if isinstance(item, types.FunctionType):
         yield from _function_parts(item)
     elif isinstance(item, types.CodeType):
-        yield from (item.co_code, item.co_names, item.co_consts)
+        yield from (zlib.crc32(item.co_code), " ".join(item.co_names), *item.co_consts)
     elif isinstance(item, types.MethodType):
         yield from (item.__func__, item.__self__)
     elif isinstance(item, functools.partial):
         yield from (item.func, item.args, item.keywords)
     elif isinstance(item, np.ndarray):
         if not item.dtype.hasobject:
-            yield from (item.shape, item.flat[:: item.size // _MOST_ITEMS + 1].tobytes())
+            yield from (str(item.shape), zlib.crc32(item.flat[:: item.size // _MOST_ITEMS + 1].tobytes()))
     elif isinstance(item, list | tuple):
         yield from item
     elif isinstance(item, dict):
@@ -67,9 +68,6 @@ def _parts(item: Any) -> Iterator[object]:
         yield vars(item).get("__call__")
     elif not isinstance(item, types.ModuleType) and isinstance(attributes := _attributes(item), dict):
         yield from (attributes, *type(item).__mro__[:-1])
-
-
-_CLASS_PARTS = (types.FunctionType, int, float, str, tuple, np.ndarray)
 
 
 def _attributes(item: object) -> object:

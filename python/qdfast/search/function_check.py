@@ -68,13 +68,17 @@ class FunctionCheck:
             if witness.probes:
                 self._witnesses[job.task] = witness
                 self._vouched.add(job.task)
-        elif (known := self._witnesses[job.task]).wants(job) and (
+        elif job.id > (known := self._witnesses[job.task]).last_unwanted_job and (
             is_whole or len(known.probes) < MOST_EVALUATIONS
         ):
             known.learn(job, is_whole=is_whole)
 
     def is_vouched_for(self, task: str) -> bool:
         return task in self._vouched and task in self._witnesses
+
+    def last_unwatched_job(self, task: str) -> int:
+        """Up to this job, `note` need not be called."""
+        return self._witnesses[task].last_unwanted_job if self.is_vouched_for(task) else -1
 
     def close(self) -> None:
         for key in self._vouched & self._witnesses.keys():

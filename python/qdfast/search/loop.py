@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from qdfast._base import signals, users_code
 from qdfast._base.progress import Update, progress_bar
 from qdfast.search.evaluation.evaluator import Evaluator
-from qdfast.search.evaluation.jobs import Columns, Job
+from qdfast.search.evaluation.jobs import EVALUATE, Columns, Job
 from qdfast.search.evaluation_log import EvaluationLog, replay
 from qdfast.search.function_check import FunctionCheck
 from qdfast.search.ledger import ASK, TELL, Ledger
@@ -132,19 +132,29 @@ class _Loop:
             self._report()
             self._replay_order()
             while True:
-                if not active and plan.run_in_core(1 if self._settings.callback else None):
-                    self._end_generation()
-                elif len(active) < self._pacing.open_batches and self._ask():
-                    pass
-                elif not active:
+                if not active and plan.has_shortcut and self._take_shortcut():
+                    continue
+                if len(active) < self._pacing.open_batches and self._ask():
+                    continue
+                if not active:
                     return
-                elif job := self._pacing.next_to_tell(active):
+                if job := self._pacing.next_to_tell(active):
                     self._tell(job)
                 elif not (self._pacing.may_ask_early(self._workers.has_room) and self._ask()):
                     self._evaluate()
         finally:
             with signals.shielded():
                 self._workers.keep_finished()
+
+    def _take_shortcut(self) -> bool:
+        plan, before = self._plan, self._plan.done
+        most = 1 if self._settings.callback else plan.target
+        outcome = plan.take_shortcut(most, self._check.last_unwatched_job(EVALUATE))
+        if outcome and self._ask():
+            self._here.settle(self._here.next_part(), outcome)
+        if plan.done > before:
+            self._end_generation()
+        return plan.done > before
 
     def _replay_order(self) -> None:
         """Ask and tell as the killed run did, so that its logged results belong to the same batches."""

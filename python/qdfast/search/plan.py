@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import ClassVar
 
 from qdfast.search.evaluation.jobs import Columns, Job
-from qdfast.search.evaluation.tasks import Task
+from qdfast.search.evaluation.tasks import Outcome, Task
 
 
 class Plan(ABC):
@@ -20,6 +20,7 @@ class Plan(ABC):
     """The value of `done` at which the run ends."""
     is_stopped = False
     """Set when the callback has ended the run. Then `ask` gives only what is needed to wrap up."""
+    has_shortcut = False
     save_if_due: Callable[[], None]
     """The loop sets it, for long work between jobs."""
 
@@ -48,6 +49,9 @@ class Plan(ABC):
     def note(self) -> str | None:
         """What to show beside the progress bar, or None to show no bar yet."""
 
-    def run_in_core(self, most_generations: int | None) -> bool:
-        """Do some generations without Python, if that is possible now, and return whether it was."""
-        return False
+    def take_shortcut(self, most_generations: int, last_job: int) -> Outcome | None:
+        """Do some generations without the loop, if that is possible now, up to the job of this number.
+
+        An outcome belongs to the job that `ask` gives next.
+        """
+        return None

@@ -274,6 +274,7 @@ class Search(Resumable):
 
     def identity(self) -> State:
         engine = self.engine
+        engine.note_origin()
         settings = {
             "archive_kind": self.archive.kind,
             "archive": self.archive.settings,

@@ -6,8 +6,10 @@ from qdfast.problems.benchmarks import NativeProblem
 from qdfast.search.engine import Engine
 from qdfast.search.evaluation.functions import Evaluate, wrap_evaluate
 from qdfast.search.evaluation.jobs import EVALUATE, Columns, Job
+from qdfast.search.evaluation.tasks import Outcome
 from qdfast.search.options import RunSettings
 from qdfast.search.plan import Plan
+from qdfast.search.shortcut import run_cheap_generations
 
 
 class SearchPlan(Plan):
@@ -17,10 +19,9 @@ class SearchPlan(Plan):
         archive = engine.archive
         self._engine, self._call = engine, wrap_evaluate(evaluate, archive.measure_dim, archive.extras)
         self.tasks, self.target = {EVALUATE: self._call.as_task()}, until
-        is_built_in = isinstance(evaluate, NativeProblem) and not settings.is_parallel
-        self._problem = (
-            evaluate.core_for(archive) if is_built_in and isinstance(evaluate, NativeProblem) else None
-        )
+        self._problem = evaluate.core_for(archive) if isinstance(evaluate, NativeProblem) else None
+        is_whole_batch = not (settings.is_parallel or self.tasks[EVALUATE].one_at_a_time)
+        self.has_shortcut, self._catch = is_whole_batch and not self._call.wants_seeds, settings.catch
 
     @property
     def done(self) -> int:
@@ -38,7 +39,7 @@ class SearchPlan(Plan):
     def tell(self, job: Job) -> bool:
         with self._engine.ledger.lock:
             if is_open := job.id in self._engine.ledger.jobs:  # or else the callback has told it
-                self._engine.close_batch(job, *self._call.unpack(job.results))
+                self._engine.close_batch(job, *self._call.parts(job.results))
         return is_open
 
     def reevaluate(self, task: str) -> None:
@@ -48,8 +49,13 @@ class SearchPlan(Plan):
         stats = self._engine.archive.stats
         return f"{stats.num_elites:,} elites, QD score {stats.qd_score:.6g}"
 
-    def run_in_core(self, most_generations: int | None) -> bool:
-        if self._problem is None or self.is_stopped or self.done >= self.target:
-            return False
-        with self._engine.ledger.lock:
-            return self._engine.run_in_core(self._problem, most_generations or self.target - self.done)
+    def take_shortcut(self, most_generations: int, last_job: int) -> Outcome | None:
+        engine, done = self._engine, self._engine.core.generation()
+        generations = min(most_generations, min(self.target, last_job + 1) - done)
+        if generations <= 0 or self.is_stopped or (store := engine.core_store()) is None:
+            return None
+        if self._problem is None:
+            return run_cheap_generations(engine, store, self._call, generations, self._catch)
+        with engine.ledger.lock:
+            engine.core.run(store, self._problem, generations)
+        return None

@@ -38,9 +38,10 @@ class Witness:
         """The fingerprint when a run in this process last ended, since a function may count its calls."""
         self._job = -1
 
-    def wants(self, job: Job) -> bool:
-        """Ever more rarely, so that a search pays nothing and its probes still follow it."""
-        return not self.probes or job.id > 2 * self._job
+    @property
+    def last_unwanted_job(self) -> int:
+        """It learns ever more rarely, so that a search pays nothing and the probes still follow it."""
+        return 2 * self._job
 
     def learn(self, job: Job, *, is_whole: bool) -> None:
         """Take the first valid row, which no luck selected, the best, and the one farthest from both."""

@@ -9,19 +9,24 @@ const NEGLIGIBLE_BYTES: usize = 16 << 10;
 /// What must be left after a lasting growth, for the small allocations that nobody checks.
 const HEADROOM_BYTES: usize = 2 << 20;
 
-/// Checks that about `bytes` can be had, by reserving and releasing them. No page is touched.
+/// Checks that about `bytes` can be had, with a margin for a rough estimate.
 pub fn require(what: &'static str, bytes: usize) -> Result<()> {
-    if bytes > NEGLIGIBLE_BYTES {
-        let mut trial = Vec::<u8>::new();
-        trial.try_reserve_exact(bytes.saturating_add(bytes / 4)).map_err(|_| Error::OutOfMemory(what))?;
-        std::hint::black_box(&mut trial);
-    }
-    Ok(())
+    try_out(what, bytes.saturating_add(bytes / 4))
 }
 
 pub(crate) fn filled<T: Clone>(what: &'static str, value: T, count: usize) -> Result<Vec<T>> {
-    require(what, count.saturating_mul(size_of::<T>()))?;
+    try_out(what, count.saturating_mul(size_of::<T>()))?;
     Ok(vec![value; count])
+}
+
+/// Reserves and releases a block. No page of it is touched.
+fn try_out(what: &'static str, bytes: usize) -> Result<()> {
+    if bytes > NEGLIGIBLE_BYTES {
+        let mut trial = Vec::<u8>::new();
+        trial.try_reserve_exact(bytes).map_err(|_| Error::OutOfMemory(what))?;
+        std::hint::black_box(&mut trial);
+    }
+    Ok(())
 }
 
 /// Makes room for `more` values in a vector that lasts.

@@ -79,12 +79,12 @@ impl Variation {
         key: u64,
         out: &mut [f64],
     ) -> Result<()> {
-        let nanos = out.len() * 2;
-        let chunks = out.chunks_mut(self.low.len()).enumerate();
+        let (nanos, chunk_genes) = (out.len() * 2, self.low.len().min(out.len()));
+        let chunks = out.chunks_mut(chunk_genes).enumerate();
         parallel::fold(
             chunks,
             nanos,
-            || vec![0.0; self.low.len()],
+            || vec![0.0; chunk_genes],
             |noise, (chunk, children)| {
                 let (mut stream, first) = (random::stream(key, chunk), chunk * (noise.len() / self.dim));
                 let parent = |stream: &mut Stream, child| parent(stream, first + child);

@@ -10,7 +10,7 @@ import numpy as np
 from qdfast._base import checks, users_code
 from qdfast._base.checks import Array, Floats
 from qdfast.archives.extras import Extras
-from qdfast.search.evaluation.jobs import EVALUATE, Columns, failures, place
+from qdfast.search.evaluation.jobs import EVALUATE, Columns, failures, join
 from qdfast.search.evaluation.tasks import Task
 
 Evaluate = Callable[..., Any]
@@ -18,6 +18,7 @@ Evaluated = tuple[Any, Any, Mapping[str, Any]]
 
 FIELD_PREFIX = "field "
 """Marks the columns of extra fields."""
+_SEQUENCES, _REALS = (tuple, list), (float, np.floating)  # a union would be built anew for every solution
 
 
 def one_at_a_time(function: Callable[..., Any]) -> Evaluate:
@@ -37,22 +38,23 @@ class _OneAtATime:
         self.function, self.wants_seeds = function, "seed" in users_code.parameter_names(function)
 
     def __call__(self, solutions: Floats, seeds: Array | None = None) -> Evaluated:
-        whole: Columns = {"objective": np.empty(len(solutions))}
+        parts = [failures(0)]
         for row in (slice(row, row + 1) for row in range(len(solutions))):
             objective, measures, fields = self.call_one(solutions[row], None if seeds is None else seeds[row])
-            found = {} if measures is None else {"measures": measures}
-            place({"objective": objective, **found, **_prefixed(fields)}, row, whole, len(solutions))
+            found = {} if measures is None else {"measures": measures, **_prefixed(fields)}
+            parts.append({name: column.copy() for name, column in {"objective": objective, **found}.items()})
+        whole = join(parts)
         return whole["objective"], whole.get("measures"), fields_of(whole)
 
     def call_one(self, solutions: Floats, seeds: Array | None) -> Evaluated:
         """For a batch of one."""
         seed = {"seed": int(seeds[0])} if self.wants_seeds and seeds is not None else {}
         result = users_code.call(self.function, solutions[0], **seed)
-        score = result[0] if isinstance(result, tuple | list) and result else result
-        if isinstance(score, float | np.floating) and math.isnan(score):
+        score = result[0] if isinstance(result, _SEQUENCES) and result else result
+        if isinstance(score, _REALS) and math.isnan(score):
             return np.full(1, np.nan), None, {}
-        objective, measures, fields = _unpack(result)
-        rows = {name: checks.numeric(name, value)[None] for name, value in fields.items()}
+        objective, measures, fields = unpack(result)
+        rows = {name: checks.numeric(name, value)[None] for name, value in fields.items()} if fields else {}
         return checks.numeric("objective", objective)[None], checks.numeric("measures", measures)[None], rows
 
 
@@ -71,11 +73,13 @@ class EvaluateCall:
         if self.wants_seeds and seeds is None:  # the solution was stored without its seed
             seeds = np.random.default_rng().integers(2**31, size=count)
         if isinstance(evaluate, _OneAtATime):
-            scores, measures, fields = evaluate.call_one(solutions, seeds)
-        elif self.wants_seeds:
-            scores, measures, fields = _unpack(users_code.call(evaluate, solutions, seeds=seeds))
-        else:
-            scores, measures, fields = _unpack(users_code.call(evaluate, solutions))
+            return self.checked(evaluate.call_one(solutions, seeds), 1)
+        if self.wants_seeds:
+            return self.checked(unpack(users_code.call(evaluate, solutions, seeds=seeds)), count)
+        return self.checked(unpack(users_code.call(evaluate, solutions)), count)
+
+    def checked(self, answer: Evaluated, count: int) -> Columns:
+        scores, measures, fields = answer
         # Copied, since the function may fill the same arrays again.
         objective = checks.numeric("objective", scores).astype(np.float64)
         if objective.shape != (count,):
@@ -101,7 +105,7 @@ class EvaluateCall:
         function = self.evaluate.function if isinstance(self.evaluate, _OneAtATime) else self.evaluate
         return Task(EVALUATE, self, (function,), one_at_a_time=is_wrapped)
 
-    def unpack(self, results: Columns) -> tuple[Floats, Floats, Columns]:
+    def parts(self, results: Columns) -> tuple[Floats, Floats, Columns]:
         """The objective, measures and extra fields of a complete job, with zeros if every row failed."""
         objective, fields = results["objective"], self.extras.fields if self.extras else {}
         if "measures" in results:
@@ -126,13 +130,13 @@ def _prefixed(fields: Mapping[str, Array]) -> Columns:
     return {FIELD_PREFIX + name: column for name, column in fields.items()}
 
 
-def _unpack(result: Any) -> Evaluated:
-    if isinstance(result, tuple | list):
+def unpack(result: Any) -> Evaluated:
+    if isinstance(result, _SEQUENCES):
         if len(result) == 2:
             return result[0], result[1], {}
         if len(result) == 3 and isinstance(result[2], Mapping):
             return result[0], result[1], result[2]
-    got = f"{len(result)} values" if isinstance(result, tuple | list) else type(result).__name__
+    got = f"{len(result)} values" if isinstance(result, _SEQUENCES) else type(result).__name__
     raise TypeError(
         f"evaluate must return (objective, measures) and perhaps a dict of extra fields, got {got}"
     )

@@ -1,6 +1,7 @@
 """A numbered batch, and as much of its results as is known."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -100,6 +101,20 @@ class Job:
             results = {"objective": state["results"]["objective"], **state["results"]}
             job.record(rows, {name: column[rows] for name, column in results.items()})
         return job
+
+
+def join(parts: list[Columns]) -> Columns:
+    """The results of several calls, one after another."""
+    if len(parts) < 2:
+        return parts[0] if parts else {}
+    with suppress(KeyError, ValueError):  # some lack a column, or `place` has to name one that does not fit
+        if len(set(map(len, parts))) == 1:
+            return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    whole: Columns = {}
+    ends = np.cumsum([len(part["objective"]) for part in parts]).tolist()
+    for part, end in zip(parts, ends, strict=True):
+        place(part, slice(end - len(part["objective"]), end), whole, ends[-1])
+    return whole
 
 
 def place(part: Columns, rows: NDArray[np.intp] | slice, whole: Columns, count: int) -> None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from qdfast._base import signals, users_code
-from qdfast.search.evaluation.jobs import Columns, place
+from qdfast.search.evaluation.jobs import Columns, join
 
 SLOW_SECONDS = 0.002
 """The result of a call that takes this long is handed in at once, so that it can be logged."""
@@ -44,39 +44,30 @@ class Outcome:
     is_caught: bool = False
     """Whether the user wants that error counted as a failure."""
 
+    def note_error(self, error: BaseException, catch: ErrorTypes) -> None:
+        self.error, self.is_caught = error, isinstance(error, catch) and users_code.has_raised(error)
+
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"error": self.error and fit_to_travel(self.error)}
 
 
 def make_calls(call: Callable[..., Columns], arguments: Columns, size: int, catch: ErrorTypes) -> Outcome:
     """Call on `size` rows at a time, until the rows run out or a call is slow or raises."""
-    outcome, count, started = Outcome(), len(arguments["solutions"]), time.perf_counter()
-    before = started
+    outcome, count, parts = Outcome(), len(arguments["solutions"]), []
+    started = before = time.perf_counter()
     try:
-        while outcome.count < count and not outcome.slow_seconds:
-            rows = slice(outcome.count, outcome.count + size)
-            results = call(
-                **(arguments if size >= count else {name: each[rows] for name, each in arguments.items()})
-            )
+        for start in range(0, count, size):
+            before = time.perf_counter()
+            results = call(**{name: column[start : start + size] for name, column in arguments.items()})
             signals.raise_if_swallowed()
-            if size >= count:
-                outcome.results = results
-            else:
-                place(results, rows, outcome.results, count)
-            now = time.perf_counter()
-            outcome.count, outcome.slow_seconds = (
-                min(rows.stop, count),
-                (now - before) * (now - before > SLOW_SECONDS),
-            )
-            before = now
+            parts.append(results)
+            if time.perf_counter() - before > SLOW_SECONDS:
+                break
     except BaseException as error:
-        outcome.error, outcome.is_caught = error, isinstance(error, catch) and users_code.has_raised(error)
+        outcome.note_error(error, catch)
     now = time.perf_counter()
-    if outcome.error and now - before > SLOW_SECONDS:
-        outcome.slow_seconds = now - before
-    if outcome.count < count:
-        outcome.results = {name: column[: outcome.count] for name, column in outcome.results.items()}
-    outcome.seconds = now - started
+    outcome.seconds, outcome.slow_seconds = now - started, (now - before) * (now - before > SLOW_SECONDS)
+    outcome.count, outcome.results = min(len(parts) * size, count), join(parts)
     return outcome
 
 

@@ -112,7 +112,8 @@ impl Cells {
         elites.reserve(most_new)?;
         self.reserve(most_new)?;
         let mut accepted = Vec::new();
-        memory::require("a batch", 64 * rows.len())?;
+        memory::require("a batch", 32 * rows.len())?;
+        accepted.reserve_exact(rows.len());
         let minimum = *self.thresholds.minimum.get_or_insert_with(|| floor_below(batch.objective, rows));
         for &index in rows {
             let (cell, objective) = (cells[index], batch.objective[index]);
