@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import matplotlib
@@ -8,6 +9,7 @@ from hypothesis import settings
 
 import qdfast as qd
 from qdfast import _core
+from small_systems import SYSTEMS
 
 os.environ.setdefault("GOMP_SPINCOUNT", "10000")  # as the command line does, for busy machines
 matplotlib.use("Agg")
@@ -37,3 +39,22 @@ def _reset_process_settings():
     yield
     qd.set_num_threads(threads)
     _core.limit_instructions("best")
+
+
+@pytest.fixture(params=SYSTEMS)
+def system(request):
+    """Each of the three things that the run loop drives, as a function of a score and the run's options."""
+    return SYSTEMS[request.param]
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "run.npz"
+
+
+@pytest.fixture
+def ctrl_c():
+    """Background jobs start with it ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)

@@ -23,8 +23,9 @@ from matplotlib.figure import Figure
 
 import qdfast as qd
 from qdfast import cli
+from qdfast._base import users_code
 from qdfast.experiments.options import AutoVEOptions, MetaOptions
-from small_problems import ARCHIVES, BOUNDS, RANGES, Shrinking, area, bowl, boxes, mixed_search
+from small_problems import ARCHIVES, BOUNDS, RANGES, BestPerCell, Shrinking, area, bowl, boxes, mixed_search
 
 MEMORY, SECONDS = 6 << 30, 30
 BAD = [
@@ -91,6 +92,7 @@ def calls():
     yield qd.GridArchive, cells | {"dims": (3, 3)}
     yield qd.CVTArchive, cells | {"centroids": 5}
     yield qd.VoronoiArchive, shared | {"measure_dim": 2, "capacity": 5, "metric": "hamming"}
+    yield BestPerCell, {"solution_dim": 4, "measure_dim": 2, "capacity": 5, "extra_fields": None, "seed": 0}
     batch = {"solution": ROWS, "objective": ROWS[:, 0], "measures": np.eye(3, 2)}
     style = {"measures": None, "labels": None, "cmap": "gray", "vmin": None, "colorbar": False}
     for make in ARCHIVES.values():
@@ -120,10 +122,19 @@ def calls():
     start = {"bounds": BOUNDS, "x0": None, "initial": None, "seed": 0}
     yield (
         lambda **given: qd.Search(**given).run(bowl, 2),
-        start | {"archive": ARCHIVES["cvt"](), "emitters": [Shrinking()]},
+        start | {"archive": ARCHIVES["cvt"](), "emitters": [Shrinking()], "scheduler": None},
     )
     running = {"evaluate": bowl, "generations": 2, "executor": None, "chunk_size": None, "callback": None}
-    yield partial(method, mixed_search(), "run"), running | {"until": None}
+    yield partial(method, mixed_search(), "run"), running | {"until": None, "catch": (), "on_change": "keep"}
+    yield (
+        partial(method, mixed_search(), "run"),
+        {"evaluate": bowl, "generations": 0, "workers": 1, "timeout": 9, "asynchronous": None},
+    )
+    yield (
+        partial(method, mixed_search(), "run"),
+        {"evaluate": bowl, "generations": 1, "checkpoint": "run.npz"},
+    )
+    yield told, {"batch_id": 0, "objective": np.zeros(38), "measures": np.zeros((38, 2))}
     yield lambda result: mixed_search().run(lambda solutions: result, 1), {"result": None}
     for algorithm in qd.map_elites, qd.cma_me, qd.cma_mae, qd.voronoi_elites:
         yield algorithm, start | running | {"ranges": RANGES, "sigma": None, "batch_size": 8}
@@ -194,7 +205,7 @@ def calls():
     yield qd.arm.closest_pose, {"solutions": POSES, "damage": qd.arm.Damage(0), "target": (0, 0)}
     yield qd.arm.meta_fitness, {"elites": {"solution": POSES}, "rng": np.random.default_rng(0)}
     yield qd.set_num_threads, {"count": 2}
-    yield qd.load, {"path": fixtures()[-1], "emitters": ()}
+    yield qd.load, {"path": fixtures()[-1], "emitters": (), "archive": None, "scheduler": None}
     yield qd.read_images, {"folder": "missing", "size": 8}
     yield qd.write_images, {"images": IMAGES, "folder": "written"}
 
@@ -204,6 +215,11 @@ def method(stored, name, /, **given):
     twin = type(stored).from_state(stored.get_state(), *([stored.emitters] if name == "run" else []))
     getattr(twin, name)(**given)
     type(twin).from_state(twin.get_state())
+
+
+def told(batch_id, **results):
+    (search := mixed_search()).ask_batch()
+    search.tell_batch(batch_id, **results)
 
 
 def emitting(kind, /, **given):
@@ -290,7 +306,9 @@ def main(share=1.0):
         try:
             attempt()
         except BaseException as error:
-            if not isinstance(error, CLEAN) or "a bug in qdfast" in str(error):
+            if not (isinstance(error, CLEAN) or users_code.has_raised(error)) or "a bug in qdfast" in str(
+                error
+            ):
                 faults += 1
                 print(name, "->", repr(error), traceback.extract_tb(error.__traceback__)[-1], flush=True)
     print(f"{tried} attempts, {faults} faults")

@@ -53,6 +53,15 @@ class Shrinking(qd.Emitter):
         self.sigma = state["sigma"]
 
 
+class BestPerCell(qd.CustomArchive):
+    """A grid of cells with sides of 1/8, in Python."""
+
+    def compete(self, pool, new):
+        best_first = np.argsort(-pool["objective"], kind="stable")
+        cells = np.minimum(np.floor(8 * pool["measures"][best_first]), 7)
+        return best_first[np.unique(cells, axis=0, return_index=True)[1]]
+
+
 ARCHIVES = {
     "grid": lambda **more: qd.GridArchive(solution_dim=4, dims=(12, 12), ranges=RANGES, **more),
     "annealed": lambda **more: ARCHIVES["grid"](learning_rate=0.1, threshold_min="auto", **more),

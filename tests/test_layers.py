@@ -1,15 +1,16 @@
-"""Imports point one way."""
+"""Imports point one way, and no module uses another's private names."""
 
 import ast
 from pathlib import Path
+
+import pytest
 
 import qdfast
 
 LAYERS = [
     {"_core"},
     {"_base"},
-    {"space", "storage", "metrics"},
-    {"images"},
+    {"space", "storage", "images", "metrics"},
     {"archives"},
     {"emitters", "problems"},
     {"search"},
@@ -20,18 +21,51 @@ LAYERS = [
     {"__main__", "__init__"},
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}
+ROOT = Path(*qdfast.__path__)
+MODULES = {path: ast.parse(path.read_text("utf-8")) for path in ROOT.rglob("*.py")}
 
 
-def imported(path):
-    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-        if isinstance(node, ast.ImportFrom) and node.module.split(".")[0] == "qdfast":
-            yield from node.module.split(".")[1:2] or (alias.name for alias in node.names)
+def imported(tree):
+    """Each imported name of qdfast, as its parts after the first."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            assert not getattr(node, "level", 0), "a relative import"
+            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            names = (f"{prefix}{alias.name}".split(".") for alias in node.names)
+            yield from (parts[1:] or ["__init__"] for parts in names if parts[0] == "qdfast")
+
+
+def is_private(name):
+    return name.startswith("_") and not name.endswith("__") and name not in ("_base", "_core")
+
+
+def foreign_private_names(tree):
+    """Ruff's SLF001 passes those that are imported or inherited."""
+    nodes = list(ast.walk(tree))
+    attributes = [node for node in nodes if isinstance(node, ast.Attribute)]
+    defined = {node.attr for node in attributes if isinstance(node.ctx, ast.Store)}
+    defined |= {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
+    used = {node.attr for node in attributes} - defined - {"_asdict", "_replace"}
+    return set(filter(is_private, used.union(*imported(tree))))
 
 
 def test_each_module_imports_only_from_below():
-    root = Path(*qdfast.__path__)
-    for path in root.rglob("*.py"):
-        own = path.relative_to(root).parts[0].removesuffix(".py")
-        others = set(imported(path)) - {own}
+    for path, tree in MODULES.items():
+        own = path.relative_to(ROOT).parts[0].removesuffix(".py")
+        others = {parts[0] for parts in imported(tree)} - {own}
         assert all(LEVEL[other] < LEVEL[own] for other in others), path
         assert own not in ("autove", "meta") or "problems" not in others, path
+
+
+def test_no_private_name_is_used_across_modules():
+    assert {path: names for path, tree in MODULES.items() if (names := foreign_private_names(tree))} == {}
+
+
+@pytest.mark.parametrize(
+    "code", ["import qdfast.cli._x", "from qdfast.cli import _x", "from qdfast import cli; self._x"]
+)
+def test_these_checks_see_every_form(code):
+    assert ([parts[0] for parts in imported(ast.parse(code))], foreign_private_names(ast.parse(code))) == (
+        ["cli"],
+        {"_x"},
+    )

@@ -7,7 +7,6 @@ import subprocess
 import sys
 import threading
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,15 +15,7 @@ import qdfast as qd
 from qdfast import _core
 from qdfast.experiments import arm_paper
 from small_problems import bowl, mixed_search
-
-
-def python(code, *arguments):
-    return [
-        sys.executable,
-        "-c",
-        f"import sys; sys.path.insert(0, {str(Path(__file__).parent)!r})\n{code}",
-        *arguments,
-    ]
+from small_systems import python
 
 
 def every_kernel():

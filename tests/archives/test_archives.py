@@ -10,6 +10,7 @@ import pytest
 import torch
 
 import qdfast as qd
+from small_problems import BestPerCell
 
 UNIT = [(0, 1)] * 2
 MAKERS = {
@@ -17,6 +18,7 @@ MAKERS = {
     "annealed": lambda **more: MAKERS["grid"](learning_rate=0.1, threshold_min="auto", **more),
     "cvt": lambda **more: qd.CVTArchive(solution_dim=3, centroids=50, ranges=UNIT, **more),
     "voronoi": lambda **more: qd.VoronoiArchive(solution_dim=3, measure_dim=2, capacity=40, **more),
+    "custom": lambda **more: BestPerCell(solution_dim=3, measure_dim=2, capacity=64, **more),
 }
 CORNERS = np.array([[0.0, 0], [0, 1], [1, 0], [1, 1]])
 
@@ -152,7 +154,11 @@ def test_a_copy_goes_on_as_the_original(make, rng, tmp_path, way):
     archive.add(*batch(rng), tag=np.arange(200).reshape(100, 2, 1))
     archive.sample_elites(3)
     archive.save(tmp_path / "file")
-    ways = {"file": lambda _: qd.load(tmp_path / "file"), "pickle": lambda x: pickle.loads(pickle.dumps(x))}
+    handed_back = make(extra_fields={"tag": ((2, 1), np.int16)}) if archive.own_class else None
+    ways = {
+        "file": lambda _: qd.load(tmp_path / "file", archive=handed_back),
+        "pickle": lambda x: pickle.loads(pickle.dumps(x)),
+    }
     twin, parts = ways.get(way, copy.deepcopy)(archive), batch(rng)
     outcomes = [
         (each.add(*parts, tag=np.ones((100, 2, 1))), each.sample_elites(9), each.data())

@@ -132,3 +132,71 @@ def test_a_fault_in_the_objective_is_placed(qdfast, tmp_path):
     _, message = qdfast(*PIXELS, "--out", "run", "--objective", "faulty_scores:score")
     assert "'undefined' is not defined (faulty_scores.py, line 2)" in message
     assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize(
+    ("command", "option", "budgets"),
+    [(PIXELS[:3] + PIXELS[5:], "--generations", ("3", "6")), (["meta"], "--evaluations", ("20000", "50000"))],
+    ids=["autove", "meta"],
+)
+def test_a_larger_budget_goes_on_and_a_smaller_is_refused(qdfast, tmp_path, command, option, budgets):
+    for out, budget in ("grown", budgets[0]), ("grown", budgets[1]), ("whole", budgets[1]):
+        assert qdfast(*command, option, budget, "--out", out)[0] == 0
+    np.testing.assert_equal(arrays("grown/elites.npz"), arrays("whole/elites.npz"))
+    assert (tmp_path / "grown/summary.json").read_text() == (tmp_path / "whole/summary.json").read_text()
+    assert (
+        f"{budgets[1]} there and {budgets[0]} here"
+        in qdfast(*command, option, budgets[0], "--out", "grown")[1]
+    )
+
+
+@pytest.fixture
+def with_objective(qdfast, tmp_path, monkeypatch):
+    """Runs the small AutoVE command with an objective of this source."""
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+
+    def run(body, *options):
+        (tmp_path / "edited.py").write_text(f"import os, signal\ndef score(solutions):\n    {body}")
+        monkeypatch.delitem(sys.modules, "edited", raising=False)
+        return qdfast(*PIXELS, "--objective", "edited:score", "--out", "run", *options)
+
+    return run
+
+
+@pytest.mark.parametrize("state", ["finished", "finished, without its checkpoint", "crashed"])
+def test_an_edited_objective_is_refused_until_the_elites_are_scored_again(with_objective, tmp_path, state):
+    crash = "assert len(solutions) != 32; " if state == "crashed" else ""
+    status, message = with_objective(f"{crash}return solutions[:, 0]")
+    assert (status, "--skip-errors" in message) == ((1, True) if crash else (0, False))
+    if "without" in state:
+        (tmp_path / "run/checkpoint.npz").unlink()
+    if not crash:
+        assert "already finished" in with_objective("return 1 * solutions[:, 0]")[1]
+    before = contents(tmp_path / "run")
+    status, message = with_objective("return -solutions[:, 0]")
+    assert (status, contents(tmp_path / "run")) == (1, before)
+    assert "has changed" in message
+    assert "--on-change reevaluate" in message
+    assert with_objective("return -solutions[:, 0]", "--on-change", "reevaluate")[0] == 0
+    elites = arrays("run/elites.npz")
+    np.testing.assert_array_equal(elites["objective"], -elites["solution"][:, 0])
+    assert "already finished" in with_objective("return -solutions[:, 0]")[1]
+
+
+@pytest.mark.parametrize(
+    ("fault", "options"),
+    [("1 / 0", ["--skip-errors"]), ("os._exit(1)", ["--workers", "2", "--timeout", "60"])],
+)
+def test_a_bad_shape_need_not_end_the_command(with_objective, fault, options):
+    status, message = with_objective(
+        f"return {fault} if (solutions[:, 0] > 0.99).any() else solutions[:, 0]", *options
+    )
+    assert (status, "counts as a failed evaluation" in message) == (0, True)
+    assert arrays("run/elites.npz")["solution"][:, 0].max() <= 0.99
+
+
+def test_sigterm_saves_and_the_folder_stays_where_it_was_named(with_objective, tmp_path, monkeypatch):
+    stop = "len(solutions) == 32 and signal.raise_signal(signal.SIGTERM); "
+    status, message = with_objective(f"os.chdir('/'); {stop}return solutions[:, 0]")
+    assert (status, "the same command goes on" in message) == (143, True)
+    assert qd.load(tmp_path / "run/checkpoint.npz").search.evaluations == 30

@@ -55,6 +55,24 @@ def test_finished_runs_stay_and_failed_ones_are_tried_again(cheap, tmp_path, mon
         study(tmp_path, 1)
 
 
+def test_a_dead_worker_is_replaced_and_costs_at_most_its_own_run(cheap, tmp_path, monkeypatch):
+    def dying_once(**arguments):
+        if not (tmp_path / "died").exists():
+            (tmp_path / "died").touch()
+            os._exit(1)
+        return {"elites": 0}
+
+    def runs(*settings):
+        faulty = {"polar-0": lambda **arguments: os._exit(1), "linear-0": dying_once}
+        return [replace(run, function=faulty.get(run.name, run.function)) for run in sound.runs(*settings)]
+
+    sound = STUDIES["damage"]
+    monkeypatch.setitem(STUDIES, "damage", replace(sound, runs=runs))
+    failed, said = study(tmp_path / "study", 1, workers=2)
+    assert (failed, len(list((tmp_path / "study/runs").iterdir()))) == (["polar-0"], 2)
+    assert "killed its worker" in said[-1]
+
+
 @pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
 def test_a_cluster_that_loses_a_worker_gives_the_serial_numbers(cheap, tmp_path):
     study(tmp_path / "serial", 4, workers=1)

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -46,6 +46,8 @@ class Archive(Frozen, Stored):
     """
 
     fixed = ("solution_dim", "measure_dim", "learning_rate", "capacity", "metric", "seed")
+    is_stand_in: ClassVar[bool] = False
+    """Whether it only holds the place of a user's archive that was not handed back to `load`."""
     measure_dim: int
     learning_rate: float | None
     store: Store
@@ -107,6 +109,16 @@ class Archive(Frozen, Stored):
         return standard | {name: dtype for name, (_, dtype) in self.extras.fields.items()}
 
     @property
+    def lower_bounds(self) -> Floats:
+        """The low ends of a grid's or CVT's ranges. In any other archive, the elites' lowest measures."""
+        return np.asarray(self.data("measures").min(axis=0, initial=np.inf))
+
+    @property
+    def upper_bounds(self) -> Floats:
+        """Likewise the high ends."""
+        return np.asarray(self.data("measures").max(axis=0, initial=-np.inf))
+
+    @property
     def own_class(self) -> str | None:
         """The name of the user's class, if a search depends on its code."""
         is_changed = (
@@ -152,7 +164,9 @@ class Archive(Frozen, Stored):
         score = checks.floats("objective", objective, ())
         place = checks.floats("measures", measures, (self.measure_dim,))
         extras = {name: checks.numeric(name, value)[None] for name, value in extra_fields.items()}
-        status, value = self.store.add((genes, score, place, self.extras.pack(extras, score)))
+        status, value = self.store.add(
+            (genes[None], score[None], place[None], self.extras.pack(extras, score))
+        )
         return {"status": status[0], "value": value[0]}
 
     def data(

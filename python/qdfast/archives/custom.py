@@ -107,6 +107,8 @@ class CustomArchive(Archive):
 class _Unknown(CustomArchive):
     """Keeps the elites and the state of an archive whose class was not handed back, so they can be read."""
 
+    is_stand_in = True
+
     def __reduce__(self) -> tuple[Any, ...]:
         return CustomArchive.from_state, (self.get_state(),)
 

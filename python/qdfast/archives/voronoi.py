@@ -2,12 +2,10 @@
 
 from typing import Literal
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from qdfast import _core
 from qdfast._base import checks
-from qdfast._base.checks import Floats
 from qdfast.archives.base import MAX_DIM, Archive
 from qdfast.archives.extras import FieldSpecs
 from qdfast.storage import State
@@ -52,16 +50,6 @@ class VoronoiArchive(Archive):
     @property
     def cells(self) -> int:
         return self.capacity
-
-    @property
-    def lower_bounds(self) -> Floats:
-        """The lowest measures among the elites."""
-        return np.asarray(self.data("measures").min(axis=0, initial=np.inf))
-
-    @property
-    def upper_bounds(self) -> Floats:
-        """The highest measures among the elites."""
-        return np.asarray(self.data("measures").max(axis=0, initial=-np.inf))
 
     @property
     def settings(self) -> State:

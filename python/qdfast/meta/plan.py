@@ -2,6 +2,9 @@
 
 from collections.abc import Mapping
 
+import numpy as np
+
+from qdfast._base.checks import Floats
 from qdfast.meta import rounds
 from qdfast.meta.engine import HISTORY, Engine
 from qdfast.meta.scoring import META_FITNESS, MapScorer, MetaFitness
@@ -54,13 +57,19 @@ class MetaPlan(Plan):
             # The scores so far are those of maps that the earlier function filled.
             engine.ledger.forget_results(META_FITNESS)
             if len(engine.database) and not engine.ledger.replacement:
-                job = Job(engine.first_job + rounds.REEVALUATION_JOB, engine.archive.data("solution"))
+                job = Job(engine.first_job + rounds.REEVALUATION_JOB, self._solutions_to_keep())
                 job.replaces_elites = True
                 engine.ledger.open(job)
 
     def note(self) -> str:
         history = self._engine.history
         return f"meta-fitness {history[-1][HISTORY.index('meta_fitness')]:,.6g}" if history else "starting"
+
+    def _solutions_to_keep(self) -> Floats:
+        """The elites, and as many other entries as the start had, since an early map has very few elites."""
+        engine, initial = self._engine, self._engine.settings["initial"]
+        sample = engine.database.data(at_most=len(initial) if isinstance(initial, np.ndarray) else initial)
+        return np.unique(np.vstack([engine.archive.data("solution"), sample["solution"]]), axis=0)
 
     def _next_round(self) -> rounds.Round | None:
         engine, ledger = self._engine, self._engine.ledger

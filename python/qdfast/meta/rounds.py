@@ -179,7 +179,7 @@ class FinalScore(Round):
 
 
 class Reevaluation(Round):
-    """Puts the elites of the resulting map, with their new results, in the place of the whole database."""
+    """Puts some solutions, with their new results, in the place of the whole database."""
 
     def ask(self, active: Mapping[int, Job]) -> Job | None:
         return None if active else self.engine.ledger.replacement

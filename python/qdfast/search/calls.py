@@ -22,6 +22,9 @@ class Calls:
             return self.unfinished[1]
         return done - self.lead + more
 
+    def forget_stops(self, target: int) -> None:
+        self.stops = [stop for stop in self.stops if stop[0] != target]
+
     def passed_stop(self, target: int, start: int, done: int) -> int | None:
         """Where this call's callback ended it, if a later call has gone on from there."""
         return next((at for aim, at in self.stops if aim == target and start < at < done), None)

@@ -72,6 +72,8 @@ class _Loop:
             start -= calls.lead
             self._checkpoint = self._cleanup.enter_context(Checkpoint.claim(path, self._system))
             replay(self._checkpoint.resume(), self._ledger)
+        if plan.done < plan.target:
+            self._workers.warm_up()
         self._check_functions()
         self._show: Update = self._cleanup.enter_context(
             progress_bar(plan.title, plan.target, self._settings.progress)
@@ -85,9 +87,9 @@ class _Loop:
             calls.unfinished = [more, plan.target]
         try:
             calls.lead = 0
-            passed_stop = (
-                calls.passed_stop(plan.target, start, plan.done) if self._settings.callback else None
-            )
+            if not self._settings.callback:
+                calls.forget_stops(plan.target)
+            passed_stop = calls.passed_stop(plan.target, start, plan.done)
             plan.is_stopped = passed_stop is not None
             self._work(start)
         except BaseException as error:

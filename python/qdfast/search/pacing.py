@@ -15,7 +15,7 @@ from qdfast.search.options import RunSettings
 
 LARGE_BATCH = 8
 """Solutions for each worker."""
-_PATIENCE = 1.0
+PATIENCE = 1.0
 """Seconds that workers stand idle behind one slow evaluation before the order is given up."""
 
 
@@ -44,7 +44,7 @@ class Pacing:
         if not (self._is_asynchronous and is_a_worker_idle):
             return False
         self._idle_since = self._idle_since or time.monotonic()
-        return self._is_free or time.monotonic() - self._idle_since > _PATIENCE
+        return self._is_free or time.monotonic() - self._idle_since > PATIENCE
 
     @property
     def _is_free(self) -> bool:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from qdfast._base import checks, users_code
 from qdfast._base.checks import Array, Floats
 from qdfast._base.frozen import FrozenList, refuse_edit
-from qdfast.archives import Archive
+from qdfast.archives import KINDS, Archive
 from qdfast.emitters import Emitter
 from qdfast.search import own_parts
 from qdfast.search.emitter_group import EmitterGroup
@@ -77,7 +77,7 @@ class Search(Resumable):
 
     def __reduce__(self) -> tuple[Any, ...]:
         group, archive = self.engine.emitters, self.archive
-        has_own_archive = type(archive).__module__.partition(".")[0] != "qdfast"
+        has_own_archive = type(archive) is not KINDS[archive.kind] and not archive.is_stand_in
         scheduler = group.scheduler if own_parts.is_present(group.scheduler) else None
         return type(self).from_state, (
             self.get_state(),

@@ -48,6 +48,9 @@ class Evaluator:
         """Whether a worker has nothing to do."""
         return not self.waiting
 
+    def warm_up(self) -> None:
+        """Get ready in the background, since there will be work."""
+
     def add(self, job: Job) -> None:
         rows = job.missing_rows()
         if len(rows):

@@ -42,6 +42,10 @@ class ParallelEvaluator(Evaluator):
     def _has_free_slot(self) -> bool:
         return len(self._running) + len(self._abandoned) < self._slots
 
+    def warm_up(self) -> None:
+        if self._pool:
+            self._pool.warm_up()
+
     def add(self, job: Job) -> None:
         super().add(job)
         self._submit()

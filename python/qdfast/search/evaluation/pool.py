@@ -68,6 +68,11 @@ class WorkerPool:
             self._idle.put(worker)
         self._threads = ThreadPoolExecutor(count, "qdfast-worker")
 
+    def warm_up(self) -> None:
+        """Start every process now. One that fails to start is tried again for a call, which reports it."""
+        for _ in self._workers:
+            self._threads.submit(self._call, None, None)
+
     def submit(self, *arguments: Any, timeout: float | None = None) -> Future[Any]:
         """The timeout counts from when a worker is ready for the call."""
         return self._threads.submit(self._call, arguments, timeout)
@@ -86,7 +91,7 @@ class WorkerPool:
         for end in self._lifeline:
             end.close()
 
-    def _call(self, arguments: tuple[Any, ...], timeout: float | None) -> Any:
+    def _call(self, arguments: tuple[Any, ...] | None, timeout: float | None) -> Any:
         worker = self._idle.get()
         try:
             try:
@@ -107,12 +112,12 @@ class _Worker:
         self._process: Any = None
         self._is_busy, self._dismissed = False, threading.Event()
 
-    def call(self, arguments: tuple[Any, ...], timeout: float | None) -> Any:
+    def call(self, arguments: tuple[Any, ...] | None, timeout: float | None) -> Any:
         self._is_busy = True
         try:
             if not (self._process and self._process.is_alive()):
                 self._start()
-            return self._exchange(arguments, timeout)
+            return None if arguments is None else self._exchange(arguments, timeout)
         finally:
             self._is_busy = False
 
@@ -154,6 +159,7 @@ class _Worker:
         try:
             self._exchange(self._greeting, None)
         except Exception as error:
+            self.bury()
             if isinstance(error, WorkerLost) and error.exit_code in _SIGNALS_FROM_OUTSIDE:
                 raise
             raise RuntimeError(

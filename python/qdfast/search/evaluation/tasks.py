@@ -5,6 +5,7 @@ import time
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from qdfast._base import signals, users_code
@@ -79,6 +80,7 @@ def fit_to_travel(error: BaseException) -> BaseException:
         copy: BaseException = pickle.loads(cloudpickle.dumps(error))
     except Exception:
         copy = RuntimeError(f"{type(error).__name__}: {error}")
-    if error.__traceback__:
-        copy.add_note("In the worker:\n" + "".join(traceback.format_tb(error.__traceback__)).rstrip())
+    frames = traceback.extract_tb(error.__traceback__)
+    if theirs := [frame for frame in frames if not Path(frame.filename).is_relative_to(users_code.PACKAGE)]:
+        copy.add_note("In the worker:\n" + "".join(traceback.format_list(theirs)).rstrip())
     return copy
