@@ -4,7 +4,7 @@ Stop it at any time: the same command goes on from its checkpoint. Needs `pip in
 """
 
 import argparse
-from concurrent.futures import ProcessPoolExecutor
+import os
 from pathlib import Path
 
 import gymnasium
@@ -37,21 +37,20 @@ def main() -> None:
     parser.add_argument("--generations", type=int, default=150)
     options = parser.parse_args()
 
-    with ProcessPoolExecutor() as pool:
-        search = qd.cma_me(
-            qd.one_at_a_time(fly),
-            x0=np.zeros(ACTIONS * OBSERVATIONS),
-            sigma=1.0,
-            ranges=[(-1, 1), (-2.5, 0)],
-            dims=(40, 40),
-            qd_score_offset=-600,
-            batch_size=150,
-            generations=options.generations,
-            seed=0,
-            executor=pool,
-            checkpoint=options.out / "checkpoint.npz",
-            progress=True,
-        )
+    search = qd.cma_me(
+        qd.one_at_a_time(fly),
+        x0=np.zeros(ACTIONS * OBSERVATIONS),
+        sigma=1.0,
+        ranges=[(-1, 1), (-2.5, 0)],
+        dims=(40, 40),
+        qd_score_offset=-600,
+        batch_size=150,
+        generations=options.generations,
+        seed=0,
+        workers=os.cpu_count(),
+        checkpoint=options.out / "checkpoint.npz",
+        progress=True,
+    )
     ax = qd.plot.heatmap(
         search, labels=["position at touchdown", "vertical speed at touchdown"], vmin=-300, vmax=300
     )

@@ -17,7 +17,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 RELEASED_PAGES = sorted((ROOT / "tests/data").glob("manual-*/*.md"))
 
-pytestmark = pytest.mark.filterwarnings("ignore:the VAE's validation loss")
+pytestmark = pytest.mark.filterwarnings("ignore:the VAE's validation loss", "ignore:evaluate raised Floating")
 
 
 def blocks(page, language):

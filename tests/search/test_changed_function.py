@@ -158,6 +158,21 @@ def test_an_edit_to_a_noisy_function_is_judged_against_its_noise(path):
         run(("return 0.01", "return 1 + 0.01"))
 
 
+def test_neither_a_huge_penalty_nor_unlike_units_hide_an_edit(path):
+    def run(factor, unit=1e-6):
+        def evaluate(x):
+            return np.where(x[:, 0] > -0.9, -1e9, factor * (2 + x[:, 1])), x[:, :2] * [1e6, unit]
+
+        return qd.voronoi_elites(
+            evaluate, bounds=BOUNDS, measure_dim=2, generations=1, seed=0, checkpoint=path
+        )
+
+    run(1)
+    for edit in (1.1,), (1, 2e-6):
+        with pytest.raises(qd.CheckpointError, match="has changed"):
+            run(*edit)
+
+
 def test_a_seeded_function_is_checked_exactly(path):
     def run(scale):
         evaluate = qd.one_at_a_time(lambda x, seed: (scale * np.random.default_rng(seed).normal(), x[:2]))

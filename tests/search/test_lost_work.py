@@ -46,6 +46,15 @@ def test_a_broken_run_goes_on_without_repeating_anything(system, error, at, path
     assert sorted(each.name for each in path.parent.iterdir()) == [".run.npz.lock", "run.npz"]
 
 
+def test_a_batch_function_loses_only_its_chunk(path):
+    score = breaking(11, KeyboardInterrupt, seen := [])
+    with pytest.raises(KeyboardInterrupt):
+        small_systems.autove(score, chunk_size=4, checkpoint=path)
+    resumed = small_systems.autove(score, checkpoint=path, on_change="keep")
+    assert len(seen) == 60 + 2
+    np.testing.assert_equal(outcome(resumed), outcome(small_systems.autove()))
+
+
 def test_the_exception_carries_the_search_and_names_the_solution(system):
     def score(solution):
         seen.append(solution.tolist())

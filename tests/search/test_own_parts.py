@@ -223,6 +223,10 @@ def test_edits_that_could_not_take_effect_are_refused():
         search.emitters.append(Shrinking())
     with pytest.raises(TypeError):
         qd.GaussianEmitter(sigma=[1, 2]).sigma[0] = 3
+    with pytest.raises(TypeError, match="does not call a subclass's ask"):
+        type("Own", (qd.Search,), {"tell": print})(search.archive, search.emitters, bounds=BOUNDS).run(
+            bowl, 1
+        )
 
 
 def test_the_users_own_exception_is_not_blamed_on_the_file(path):

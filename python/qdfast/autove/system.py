@@ -17,8 +17,8 @@ from qdfast.autove.latent_space import LatentSpace, vae_class
 from qdfast.autove.plan import AutoVEPlan
 from qdfast.emitters.built_in import MAX_BATCH
 from qdfast.search import Search
-from qdfast.search.loop import run_plan
 from qdfast.search.options import RunOptions, RunSettings
+from qdfast.search.running import run_plan
 from qdfast.storage import State
 from qdfast.storage.checkpoints import Resumable
 
@@ -45,7 +45,9 @@ class AutoVE(Resumable):
         threshold: A decoded pixel is set above this share of its image's maximum. Grey images stay grey.
         solid: Whether a decoded bitmap is kept as its largest part with holes filled. By default it is if
             the training images are. The objective sees it before that.
-        epochs: As in `VAE.fit`, like `preset` and `kl_loss`.
+        epochs: The epochs of training. By default the VAE trains until it converges.
+        preset: The recipe of training; see `VAE.fit`.
+        kl_loss: The form of the loss; see `VAE.fit`.
         retrain_every: Train on the elites after this many generations, and give them new measures. Latent
             search goes on decoding with the first VAE, so that each solution keeps its image.
         retrain_epochs: The epochs of each retraining.

@@ -17,8 +17,8 @@ from qdfast.meta.feature_map import FeatureMap, MapKind
 from qdfast.meta.plan import MetaPlan
 from qdfast.meta.scoring import MetaFitness
 from qdfast.search import Evaluate, Search
-from qdfast.search.loop import run_plan
 from qdfast.search.options import RunOptions, RunSettings
+from qdfast.search.running import run_plan
 from qdfast.storage import State
 from qdfast.storage.checkpoints import Resumable
 

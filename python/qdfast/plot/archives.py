@@ -37,7 +37,7 @@ def heatmap(
         at: Slice other measures at these values, as {measure: value}. Along the remaining ones, each
             place shows its best elite.
         labels: The names of all the archive's measures.
-        cmap: As in matplotlib, like `vmin` and `vmax`.
+        cmap: A matplotlib colour map. `vmin` and `vmax` are the objectives at its ends.
     """
     source = archive_of(archive)
     style: dict[str, Any] = {"labels": labels, "cmap": cmap, "vmin": vmin, "vmax": vmax, "colorbar": colorbar}

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from qdfast._base import checks
-from qdfast.search.calls import Calls
+from qdfast.search.calls import EarlierCalls
 from qdfast.search.evaluation.jobs import Job
 from qdfast.search.witness import Witness
 from qdfast.storage import State
@@ -23,7 +23,7 @@ class Ledger:
         self.order: deque[tuple[str, int]] = deque()
         """The order in which it asked for and told them, if that depended on timing."""
         self.witnesses: dict[str, Witness] = {}
-        self.calls = Calls()
+        self.calls = EarlierCalls()
         self.lock = threading.RLock()
         self.runner: int | None = None
         """The thread that is inside `run`."""

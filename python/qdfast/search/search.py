@@ -18,8 +18,8 @@ from qdfast.search.emitter_group import EmitterGroup
 from qdfast.search.engine import Engine
 from qdfast.search.evaluation.functions import Evaluate
 from qdfast.search.evaluation.jobs import Job
-from qdfast.search.loop import run_plan
 from qdfast.search.options import Catch, OnChange, RunOptions, RunSettings
+from qdfast.search.running import run_plan
 from qdfast.search.scheduler import Scheduler
 from qdfast.search.search_plan import SearchPlan
 from qdfast.search.start import Start
@@ -214,8 +214,8 @@ class Search(Resumable):
             executor: Any `concurrent.futures.Executor`, to evaluate on in place of qdfast's own processes.
             asynchronous: Whether to start the next batch before this one is finished. It is the default with
                 `workers`. Without it, the result is that of a run in one process.
-            chunk_size: The solutions in each call that a worker makes of a batch function. The default is
-                one, for batches of up to 1,024.
+            chunk_size: The solutions in each call of a batch function. The default is the whole batch in this
+                process, and on workers one solution, for batches of up to 1,024.
             catch: An exception class, or a tuple of them, that makes a solution a failure instead of ending
                 the run.
             checkpoint: A file to save to, every few seconds and at the end. If it already holds a later
@@ -227,6 +227,10 @@ class Search(Resumable):
         """
         if (generations is None) == (until is None):
             raise TypeError("run needs either generations= (that many more) or until= (a total)")
+        if type(self).ask is not Search.ask or type(self).tell is not Search.tell:
+            raise TypeError(
+                "run does not call a subclass's ask or tell; use callback=, or call them yourself"
+            )
         more = None if generations is None else checks.integer("generations", generations, 0)
         settings = RunSettings(
             RunOptions(

@@ -20,7 +20,9 @@ class SearchPlan(Plan):
         self._engine, self._call = engine, wrap_evaluate(evaluate, archive.measure_dim, archive.extras)
         self.tasks, self.target = {EVALUATE: self._call.as_task()}, until
         self._problem = evaluate.core_for(archive) if isinstance(evaluate, NativeProblem) else None
-        is_whole_batch = not (settings.is_parallel or self.tasks[EVALUATE].one_at_a_time)
+        is_whole_batch = not (
+            settings.is_parallel or settings.chunk_size or self.tasks[EVALUATE].one_at_a_time
+        )
         self.has_shortcut, self._catch = is_whole_batch and not self._call.wants_seeds, settings.catch
 
     @property

@@ -6,14 +6,14 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from qdfast._base import checks
-from qdfast._base.checks import Floats
+from qdfast._base.checks import Array, Floats
 from qdfast.search.evaluation.functions import FIELD_PREFIX
 from qdfast.search.evaluation.jobs import Columns, Job
 from qdfast.storage import State
 
 MOST_EVALUATIONS = 3
 _ROUNDING = 1e-6
-"""A difference below this share of a column's largest value is no change."""
+"""A difference below this share of a value is no change."""
 _ROUNDING_OF_SAME_CODE = 1e-3
 """A network on a GPU gives a row alone a result that differs this much from the one in a batch."""
 _FALSE_ALARMS = 0.01
@@ -44,24 +44,12 @@ class Witness:
         return 2 * self._job
 
     def learn(self, job: Job, *, is_whole: bool) -> None:
-        """Take the first valid row, which no luck selected, the best, and the one farthest from both."""
         assert job.finished is not None
-        objective = job.results["objective"]
-        valid = np.flatnonzero(job.finished & np.isfinite(objective))
+        valid = np.flatnonzero(job.finished & np.isfinite(job.results["objective"]))
         if not len(valid):
             return
-        rows = [valid[0], valid[objective[valid].argmax()]]
-        candidates = valid[:: len(valid) // 256 + 1]
-        with np.errstate(all="ignore"):
-            genes = job.solutions[[*rows, *candidates]]
-            genes = genes / (np.ptp(genes, axis=0) + 1e-300)
-            distances = np.minimum(*(np.square(genes[2:] - chosen).sum(axis=1) for chosen in genes[:2]))
-        rows = list(dict.fromkeys([*rows, candidates[distances.argmax()], *valid[1:3]]))
         probes = [
-            Probe(
-                *({name: each[[row]] for name, each in part.items()} for part in (job.arguments, job.results))
-            )
-            for row in rows
+            Probe(_row(job.arguments, row), _row(job.results, row)) for row in _telling_rows(job, valid)
         ]
         earlier = self.probes if is_whole and len(job.solutions) < MOST_EVALUATIONS and self._job >= 0 else []
         self.probes = (probes + earlier)[:MOST_EVALUATIONS]
@@ -75,7 +63,7 @@ class Witness:
             # Extra fields may hold a time or a host name, which only an edit gives reason to doubt.
             names = [name for name in probe.results if is_edited or not name.startswith(FIELD_PREFIX)]
             sizes = [probe.results[name].size for name in names]
-            tolerance = rounding * np.repeat([self._scale(name) for name in names], sizes)
+            tolerance = self._tolerance(probe, names, rounding)
             saved, now = (_flatten(each, probe, names) for each in (probe.results, evaluate(probe.arguments)))
             if not _differ(saved, now, tolerance).any():
                 continue
@@ -121,12 +109,29 @@ class Witness:
         )
         return witness
 
-    def _scale(self, name: str) -> float:
-        values = np.abs(
-            np.concatenate([probe.results.get(name, np.zeros(1)).ravel() for probe in self.probes]),
-            dtype=float,
+    def _tolerance(self, probe: Probe, names: list[str], rounding: float) -> Floats:
+        """A value near 0 has the rounding of its usual size. But a huge penalty must not hide a change."""
+        own, *others = (
+            np.nan_to_num(np.abs(_flatten(each.results, probe, names)[0]), posinf=0)
+            for each in (probe, *self.probes)
         )
-        return float(values.max(initial=0, where=np.isfinite(values)))
+        usual = np.max(others, axis=0)
+        return np.asarray(rounding * np.minimum(usual, 1000 * own) + _ROUNDING**2 * usual)
+
+
+def _telling_rows(job: Job, valid: Array) -> list[int]:
+    """The first valid row, which no luck selected; the best; and the one farthest from both."""
+    rows = [valid[0], valid[job.results["objective"][valid].argmax()]]
+    candidates = valid[:: len(valid) // 256 + 1]
+    with np.errstate(all="ignore"):
+        genes = job.solutions[[*rows, *candidates]]
+        genes = genes / (np.ptp(genes, axis=0) + 1e-300)
+        distances = np.minimum(*(np.square(genes[2:] - chosen).sum(axis=1) for chosen in genes[:2]))
+    return list(dict.fromkeys([*rows, candidates[distances.argmax()], *valid[1:MOST_EVALUATIONS]]))
+
+
+def _row(columns: Columns, row: int) -> Columns:
+    return {name: column[[row]] for name, column in columns.items()}
 
 
 def _flatten(results: Columns, probe: Probe, names: list[str]) -> Floats:
@@ -140,11 +145,11 @@ def _flatten(results: Columns, probe: Probe, names: list[str]) -> Floats:
     return np.where(np.isfinite(results["objective"])[:, None], np.hstack(parts, dtype=float), np.nan)
 
 
-def _differ(first: Floats, second: Floats, tolerance: Floats) -> np.typing.NDArray[np.bool_]:
+def _differ(first: Floats, second: Floats, tolerance: Floats) -> Array:
     return ~np.isclose(first, second, 0, tolerance, equal_nan=True)
 
 
-def _beyond_noise(saved: Floats, now: Floats, tolerance: Floats) -> np.typing.NDArray[np.bool_]:
+def _beyond_noise(saved: Floats, now: Floats, tolerance: Floats) -> Array:
     """Student's test of one value against a few others, for each column."""
     from scipy.special import stdtrit
 

@@ -39,7 +39,9 @@ class Checkpoint:
     def __init__(self, path: Path, run: Resumable) -> None:
         self.path, self.saves = path, 0
         self._run, self._journal = run, Journal(path)
-        self._is_current = self._has_failed = False
+        self.is_current = False
+        """Whether the file held the run's whole state when it was last read or written."""
+        self._has_gap = self._has_warned = False
         self._due, self._last_cost = time.monotonic() + LEAST_INTERVAL, 0.0
 
     @classmethod
@@ -73,49 +75,47 @@ class Checkpoint:
             elif there < here:
                 return []
         records = self._journal.read()
-        self._is_current = not records
+        self.is_current = not records
         return records
 
-    def begin(self) -> None:
-        """Bring the file up to date, so that a new journal can follow it."""
-        if not self._is_current:
-            self.save()
+    @property
+    def is_due(self) -> bool:
+        return time.monotonic() >= self._due
 
     def save(self) -> None:
         with signals.shielded():
             started = time.monotonic()
             self._run.save(self.path)
             self._journal.discard()
-            self._is_current = True
-            self.saves, self._has_failed, cost = self.saves + 1, False, time.monotonic() - started
+            self.is_current, self._has_gap, self._has_warned = True, False, False
+            self.saves, cost = self.saves + 1, time.monotonic() - started
             # One stall of the disk says nothing about the next save.
             pause, self._last_cost = _WORK_PER_SAVE * min(cost, self._last_cost), cost
             self._due = time.monotonic() + min(max(LEAST_INTERVAL, pause), MOST_INTERVAL)
 
-    def save_or_warn(self) -> None:
-        """A failed save loses nothing as long as the run goes on."""
+    def save_or_warn(self) -> bool:
+        """Returns whether it saved. A failed save loses nothing as long as the run goes on."""
         try:
             self.save()
         except (OSError, MemoryError) as error:
             self._due = time.monotonic() + LEAST_INTERVAL
             self._warn(error)
-
-    def save_if_due(self) -> None:
-        if time.monotonic() >= self._due:
-            self.save_or_warn()
+            return False
+        return True
 
     def log(self, values: State, arrays: Mapping[str, Array]) -> None:
         try:
-            if not self._has_failed:  # or the journal might have a gap
+            if not self._has_gap:
                 self._journal.append(values, arrays)
         except OSError as error:
+            self._has_gap = True
             self._warn(error)
 
     def close(self) -> None:
         self._journal.close()
 
     def _warn(self, error: Exception) -> None:
-        is_news, self._has_failed = not self._has_failed, True
+        is_news, self._has_warned = not self._has_warned, True
         if is_news:
             users_code.warn(f"the checkpoint {self.path} is behind the run, which goes on in memory: {error}")
 

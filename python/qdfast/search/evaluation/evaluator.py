@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from qdfast._base import signals, users_code
 from qdfast.search.evaluation.jobs import Columns, Job, failures
-from qdfast.search.evaluation.tasks import ErrorTypes, Outcome, Task, make_calls
+from qdfast.search.evaluation.tasks import Outcome, Task, make_calls
+from qdfast.search.options import RunSettings
 
 Recorder = Callable[[Job, NDArray[np.intp], Columns, float], None]
 """Takes some rows of a job, their results, and the seconds of slow calls that they took."""
@@ -37,8 +38,8 @@ class Part(NamedTuple):
 class Evaluator:
     """Evaluates in this process."""
 
-    def __init__(self, tasks: Mapping[str, Task], catch: ErrorTypes, record: Recorder) -> None:
-        self.tasks, self.catch, self.record = tasks, catch, record
+    def __init__(self, tasks: Mapping[str, Task], settings: RunSettings, record: Recorder) -> None:
+        self.tasks, self.settings, self.record = tasks, settings, record
         self.waiting: deque[Part] = deque()
         self._seconds_per_row: float | None = None
         self._warned: set[str] = set()
@@ -47,9 +48,6 @@ class Evaluator:
     def has_room(self) -> bool:
         """Whether a worker has nothing to do."""
         return not self.waiting
-
-    def warm_up(self) -> None:
-        """Get ready in the background, since there will be work."""
 
     def add(self, job: Job) -> None:
         rows = job.missing_rows()
@@ -62,13 +60,14 @@ class Evaluator:
 
     def call_size(self, job: Job) -> int:
         """The rows in one call of a batch function."""
-        return len(job.solutions)
+        return self.settings.chunk_size or len(job.solutions)
 
     def advance(self) -> None:
         """Finish some rows, or wait a short while for them."""
         part = self.next_part()
         self.settle(
-            part, make_calls(self.tasks[part.job.task].call, part.arguments(), part.call_size, self.catch)
+            part,
+            make_calls(self.tasks[part.job.task].call, part.arguments(), part.call_size, self.settings.catch),
         )
 
     def keep_finished(self) -> None:

@@ -22,9 +22,11 @@ _WAKE_SECONDS = 0.1
 
 
 class ParallelEvaluator(Evaluator):
-    def __init__(self, tasks: Mapping[str, Task], settings: RunSettings, record: Recorder) -> None:
-        super().__init__(tasks, settings.catch, record)
-        self._settings, self._slots = settings, settings.workers or math.inf
+    def __init__(
+        self, tasks: Mapping[str, Task], settings: RunSettings, record: Recorder, *, warm_up: bool
+    ) -> None:
+        super().__init__(tasks, settings, record)
+        self._slots = settings.workers or math.inf
         self._running: dict[Future[Outcome], tuple[Part, float]] = {}
         self._abandoned: set[Future[Outcome]] = set()
         self._done: deque[Future[Outcome]] = deque()
@@ -33,6 +35,8 @@ class ParallelEvaluator(Evaluator):
         if settings.executor is None:
             calls = {name: task.call for name, task in tasks.items() if not task.stays_here}
             self._pool = WorkerPool(settings.workers or 1, partial(_call_in_worker, calls, settings.catch))
+            if warm_up:
+                self._pool.warm_up()
 
     @property
     def has_room(self) -> bool:
@@ -42,19 +46,15 @@ class ParallelEvaluator(Evaluator):
     def _has_free_slot(self) -> bool:
         return len(self._running) + len(self._abandoned) < self._slots
 
-    def warm_up(self) -> None:
-        if self._pool:
-            self._pool.warm_up()
-
     def add(self, job: Job) -> None:
         super().add(job)
         self._submit()
 
     def call_size(self, job: Job) -> int:
         """It does not depend on timing, since a function may round differently on another number of rows."""
-        if self._settings.chunk_size or self._settings.timeout:
-            return self._settings.chunk_size or 1
-        return math.ceil(len(job.solutions) / max(_MOST_CALLS, self._settings.workers or 0))
+        if self.settings.chunk_size or self.settings.timeout:
+            return self.settings.chunk_size or 1
+        return math.ceil(len(job.solutions) / max(_MOST_CALLS, self.settings.workers or 0))
 
     def advance(self) -> None:
         self._submit()
@@ -64,7 +64,7 @@ class ParallelEvaluator(Evaluator):
         with signals.uninterrupted():
             while self._done:
                 self._collect(self._done.popleft())
-            if self._settings.timeout and not self._pool:
+            if self.settings.timeout and not self._pool:
                 self._abandon_overdue()
         self._submit()
 
@@ -83,17 +83,17 @@ class ParallelEvaluator(Evaluator):
             self._pool.close()
 
     def _submit(self) -> None:
-        timeout, executor = self._settings.timeout, self._settings.executor
+        timeout, executor = self.settings.timeout, self.settings.executor
         while self.waiting and self._has_free_slot:
             # A bundle must leave rows for the other workers, and has no one time limit.
-            part = self.next_part(0 if timeout else len(self.waiting[0].rows) / (self._settings.workers or 1))
+            part = self.next_part(0 if timeout else len(self.waiting[0].rows) / (self.settings.workers or 1))
             limit = timeout and timeout * len(part.rows)
             if self._pool:
                 future = self._pool.submit(part.job.task, part.arguments(), part.call_size, timeout=limit)
             elif executor:
                 call = self.tasks[part.job.task].call
                 future = executor.submit(
-                    partial(make_calls, call, part.arguments(), part.call_size, self.catch)
+                    partial(make_calls, call, part.arguments(), part.call_size, self.settings.catch)
                 )
             self._running[future] = part, time.monotonic()
             future.add_done_callback(self._ring)
@@ -123,7 +123,7 @@ class ParallelEvaluator(Evaluator):
 
     def _abandon_overdue(self) -> None:
         """An executor's worker cannot be stopped, so it stays taken until its call returns."""
-        timeout, now = self._settings.timeout or math.inf, time.monotonic()
+        timeout, now = self.settings.timeout or math.inf, time.monotonic()
         for future, (part, started) in list(self._running.items()):
             if now - started > timeout * len(part.rows) and not future.done():
                 del self._running[future]
