@@ -155,10 +155,12 @@ def with_objective(qdfast, tmp_path, monkeypatch):
     """Runs the small AutoVE command with an objective of this source."""
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
 
-    def run(body, *options):
+    def run(body, *options, generations="5"):
         (tmp_path / "edited.py").write_text(f"import os, signal\ndef score(solutions):\n    {body}")
         monkeypatch.delitem(sys.modules, "edited", raising=False)
-        return qdfast(*PIXELS, "--objective", "edited:score", "--out", "run", *options)
+        return qdfast(
+            *PIXELS[:4], generations, *PIXELS[5:], "--objective", "edited:score", "--out", "run", *options
+        )
 
     return run
 
@@ -173,7 +175,7 @@ def test_an_edited_objective_is_refused_until_the_elites_are_scored_again(with_o
     if not crash:
         assert "already finished" in with_objective("return 1 * solutions[:, 0]")[1]
     before = contents(tmp_path / "run")
-    status, message = with_objective("return -solutions[:, 0]")
+    status, message = with_objective("return -solutions[:, 0]", generations="9")
     assert (status, contents(tmp_path / "run")) == (1, before)
     assert "has changed" in message
     assert "--on-change reevaluate" in message

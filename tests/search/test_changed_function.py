@@ -1,5 +1,6 @@
 """An edited function never gives a stale or mixed archive."""
 
+import contextlib
 import itertools
 import shutil
 from pathlib import Path
@@ -256,3 +257,122 @@ def test_a_format_1_file_is_checked_against_its_elites(name, tmp_path):
     }
     with pytest.raises(qd.CheckpointError, match="has changed"):
         continuations[name]()
+
+
+def small(evaluate, path, generations=2, **more):
+    return qd.map_elites(
+        evaluate,
+        bounds=BOUNDS,
+        ranges=RANGES,
+        batch_size=32,
+        generations=generations,
+        checkpoint=path,
+        **more,
+    )
+
+
+@pytest.mark.parametrize("noise", [1e-7, 5e-4, 2e-3])
+def test_slight_noise_is_noise(noise, tmp_path, rng):
+    def evaluate(x):
+        return 1 + noise * rng.normal(size=len(x)) + x[:, 0], x[:, :2]
+
+    for seed in range(30):
+        assert [small(evaluate, tmp_path / f"{seed}", last, seed=seed).generation for last in (1, 2)] == [
+            1,
+            2,
+        ]
+
+
+def test_a_float32_network_may_round_one_row_differently(tmp_path, rng):
+    first, second = rng.normal(size=(4, 512)).astype("f4"), rng.normal(size=(512, 3)).astype("f4")
+
+    def network(x):
+        out = np.tanh(x.astype("f4") @ first) @ second / 30
+        return out[:, 0], out[:, 1:]
+
+    for seed in range(20):
+        small(network, tmp_path / f"{seed}", seed=seed)
+        assert small(lambda x: network(x), tmp_path / f"{seed}", 3, seed=seed).generation == 3
+
+
+@pytest.mark.parametrize("kind", ["offset", "timed", "noisy"])
+def test_changed_data_is_noticed_beside_an_offset_or_a_noisy_measure(kind, path, rng):
+    def evaluate(x):
+        objective = float(path.with_name("weight").read_text()) * bowl(x)[0] - 1000 * (kind == "offset")
+        noise = rng.random((len(x), 2)) * [kind != "offset", 0]
+        return objective + noise[:, 0] * (kind == "noisy"), x[:, :2] + noise
+
+    path.with_name("weight").write_text("0.1")
+    small(evaluate, path, seed=0), small(evaluate, path, 3, seed=0)
+    path.with_name("weight").write_text("0.5")
+    if kind != "noisy":
+        with pytest.raises(qd.CheckpointError, match="in its objective"):
+            small(evaluate, path, 3, seed=0)
+    assert small(evaluate, path, 3, seed=0, on_change="reevaluate").generation == 4
+
+
+def test_a_large_edit_of_a_noisy_autove_objective_is_refused(path, rng):
+    small_systems.autove(lambda x: rng.normal(), checkpoint=path)
+    with pytest.raises(qd.CheckpointError, match="has changed"):
+        small_systems.autove(lambda x: rng.normal() + 100, checkpoint=path)
+
+
+@pytest.mark.filterwarnings("ignore:no valid result")
+def test_a_run_of_nothing_but_failures_is_not_returned_for_a_mended_function(system, path):
+    with contextlib.suppress(RuntimeError):
+        system(lambda solution: np.nan, checkpoint=path)
+    with pytest.raises(qd.CheckpointError, match="has nan in its objective"):
+        system(checkpoint=path)
+    assert len(system(closeness, 2, checkpoint=path, on_change="reevaluate").archive) > 0
+
+
+def test_state_that_moves_on_between_calls_is_no_edit(rng):
+    class Experiment:
+        def evaluate(self, x):
+            self.rows += len(x)
+            return rng.normal(size=len(x)), x[:, :2]
+
+    experiment = Experiment()
+    experiment.search, experiment.rows = mixed_search(), 0
+    for experiment.step in range(20):
+        experiment.search.run(experiment.evaluate, 1)
+    assert experiment.rows == experiment.search.evaluations
+
+
+@pytest.mark.parametrize("has_checkpoint", [False, True])
+@pytest.mark.parametrize("cell", ["SCALE = 2", "Tools.cost = staticmethod(lambda x: x[:, 1])"])
+def test_an_edited_notebook_cell_is_noticed(cell, has_checkpoint, path):
+    source = "SCALE = 1\nclass Tools:\n    cost = staticmethod(lambda x: x[:, 0])\n"
+    exec(
+        source + "def evaluate(x): return SCALE * Tools.cost(x), x[:, :2]", names := {"__name__": "__main__"}
+    )
+    search = mixed_search().run(names["evaluate"], 2, checkpoint=path if has_checkpoint else None)
+    exec(cell, names)
+    with pytest.raises(qd.CheckpointError, match="has changed"):
+        search.run(names["evaluate"], 2, checkpoint=path if has_checkpoint else None)
+
+
+def test_a_script_with_a_function_for_each_stage_can_be_run_again(path):
+    def script():
+        search = mixed_search().run(bowl, until=3, checkpoint=path)
+        return search.run(lambda x: bowl(x / 2), until=7, checkpoint=path, on_change="reevaluate")
+
+    np.testing.assert_equal(outcome(script()), outcome(script()))
+
+
+def test_a_callbacks_stop_does_not_outlive_the_scores_that_it_judged(path):
+    settings = {
+        "checkpoint": path,
+        "on_change": "reevaluate",
+        "callback": lambda run: run.archive.stats.obj_max > -1,
+    }
+    assert small_systems.search(**settings).generation == 1
+    assert small_systems.search(lambda x: closeness(x) - 5, **settings).generation == 5
+
+
+@pytest.mark.filterwarnings("ignore:the VAE's validation loss")
+def test_latent_search_notices_that_its_training_images_have_changed(path):
+    sizes = {"search": "latent", "capacity": 9, "epochs": 1, "generations": 1, "checkpoint": path}
+    qd.auto_voronoi_elites(area, render=boxes, bounds=small_systems.BOX, **sizes)
+    with pytest.raises(qd.CheckpointError, match=r"render .* has changed"):
+        qd.auto_voronoi_elites(area, render=lambda x: ~boxes(x), bounds=small_systems.BOX, **sizes)

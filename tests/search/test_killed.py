@@ -74,8 +74,8 @@ def is_running(process):
         return False
 
 
-@pytest.fixture
-def killed(path):
+@pytest.fixture(params=["alone", "with a callback that saves"])
+def killed(path, request):
     """Leaves the files as a kill at the 30th slow evaluation would, and gives the journal's path."""
     journal, calls, copies = path.with_name(".run.npz.journal"), [], {}
 
@@ -86,7 +86,9 @@ def killed(path):
         calls.append(solution)
         return closeness(solution)
 
-    small_systems.search(score, checkpoint=path)
+    small_systems.search(
+        score, checkpoint=path, callback=lambda run: request.param != "alone" and run.save(path)
+    )
     for each, content in copies.items():
         each.write_bytes(content)
     return journal

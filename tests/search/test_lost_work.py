@@ -70,6 +70,12 @@ def test_the_exception_carries_the_search_and_names_the_solution(system):
     assert len(error.solutions) > 1 or str(seen[-1]) in error.__notes__[0]
 
 
+def test_an_exception_that_is_falsy_still_ends_the_run():
+    empty = type("Empty", (Exception,), {"__len__": lambda self: 0})
+    with pytest.raises(empty):
+        small_systems.search(breaking(1, empty))
+
+
 def test_a_carried_search_keeps_the_rows_of_its_open_batch():
     seen = []
     score = breaking(30, KeyboardInterrupt, seen)

@@ -204,13 +204,13 @@ def test_a_scheduler_must_choose_ready_emitters():
 def test_edits_that_could_not_take_effect_are_refused():
     search, meta, shapes = mixed_search("annealed"), small_systems.meta(), small_systems.autove()
     settings = [
-        (search, "archive emitters seed scheduler"),
+        (search, "archive emitters seed scheduler bounds x0"),
         (search.emitters[0], "sigma batch_size ask"),
         (search.emitters[1], "instances ranking"),
-        (search.archive, "learning_rate threshold_min cells solution_dim dims seed"),
-        (shapes, "vae archive seed"),
+        (search.archive, "learning_rate threshold_min cells solution_dim dims seed ranges"),
+        (shapes, "vae archive seed sigma"),
         (shapes.archive, "capacity metric"),
-        (meta, "database evaluations seed"),
+        (meta, "database evaluations seed population"),
         (meta.database, "capacity"),
         (meta.feature_map, "form hidden"),
         (qd.VAE(), "latent_dim device"),
@@ -218,11 +218,13 @@ def test_edits_that_could_not_take_effect_are_refused():
     for owner, names in settings:
         for name in names.split():
             with pytest.raises(AttributeError, match=name):
-                setattr(owner, name, getattr(owner, name))
+                setattr(owner, name, getattr(owner, name, 1))
     with pytest.raises(TypeError, match="cannot be changed"):
         search.emitters.append(Shrinking())
     with pytest.raises(TypeError):
         qd.GaussianEmitter(sigma=[1, 2]).sigma[0] = 3
+    with pytest.raises(TypeError, match="subclass CustomArchive"):
+        type("Own", (qd.GridArchive,), {"index_of": print})
     with pytest.raises(TypeError, match="does not call a subclass's ask"):
         type("Own", (qd.Search,), {"tell": print})(search.archive, search.emitters, bounds=BOUNDS).run(
             bowl, 1

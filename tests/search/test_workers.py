@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import numpy as np
 import psutil
@@ -17,6 +18,7 @@ from distributed import Client
 import qdfast as qd
 import small_systems
 from qdfast.search import pacing
+from qdfast.search.evaluation import parallel
 from small_problems import BOUNDS, RANGES, bowl
 from small_systems import closeness, failures, outcome
 
@@ -84,6 +86,17 @@ def test_a_timeout_alone_kills_the_simulator_that_hangs(tmp_path):
     assert is_gone(int((tmp_path / "pid").read_text()))
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGUSR1")
+def test_a_schedulers_warning_signal_leaves_the_workers_alone():
+    def warned(solutions):
+        signal.raise_signal(signal.SIGUSR1)
+        return bowl(solutions)
+
+    assert (
+        qd.map_elites(warned, **PROBLEM, generations=1, batch_size=4, workers=1).archive.stats.failures == 0
+    )
+
+
 def test_a_script_needs_no_main_guard_and_caps_its_workers_threads(tmp_path):
     (tmp_path / "script.py").write_text(
         "import os, qdfast as qd\n"
@@ -149,8 +162,8 @@ def test_large_batches_give_one_result_for_any_workers_and_after_a_break(algorit
 
 def test_meta_evolution_gives_the_serial_result_with_workers():
     with ThreadPoolExecutor(5) as pool:
-        parallel = small_systems.meta(lambda x: jittery(x)[0], 3, executor=pool, workers=5)
-    np.testing.assert_equal(outcome(parallel), outcome(small_systems.meta(closeness, 3)))
+        side_by_side = small_systems.meta(lambda x: jittery(x)[0], 3, executor=pool, workers=5)
+    np.testing.assert_equal(outcome(side_by_side), outcome(small_systems.meta(closeness, 3)))
 
 
 @pytest.mark.parametrize("batch_size", [6, 48])
@@ -197,7 +210,8 @@ def test_an_error_does_not_wait_for_a_stuck_call():
         release.set()
 
 
-def test_a_timeout_on_an_executor_abandons_the_call():
+def test_a_timeout_on_an_executor_abandons_the_call(monkeypatch):
+    monkeypatch.setattr(parallel, "STUCK_SECONDS", 0)
     release = threading.Event()
 
     def run(is_stuck):
@@ -216,6 +230,7 @@ def test_a_timeout_on_an_executor_abandons_the_call():
 
 
 @pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
+@mock.patch.dict(os.environ)  # Dask caps the threads of later processes through it
 def test_the_asynchronous_loop_runs_on_dask(tmp_path, monkeypatch):
     def run(executor):
         evaluate = qd.one_at_a_time(lambda x: (-x @ x, x[:2]))

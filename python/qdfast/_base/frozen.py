@@ -10,11 +10,14 @@ class Frozen:
 
     fixed: ClassVar[tuple[str, ...]] = ()
     """The names of those settings."""
+    unkept: ClassVar[tuple[str, ...]] = ()
+    """Arguments that it keeps under no such name. A subclass may use these names for itself."""
 
     if not TYPE_CHECKING:  # or the type checker would accept any attribute
 
         def __setattr__(self, name, value):
-            if name in self.fixed and name in vars(self):
+            is_unkept = name in self.unkept and type(self).__module__.startswith("qdfast.")
+            if is_unkept or (name in self.fixed and name in vars(self)):
                 refuse_edit(self, name)
             object.__setattr__(self, name, value)
 

@@ -22,7 +22,9 @@ class _Lines:
         """Returns the seconds until the next is due."""
         elapsed, share = time.monotonic() - self._started, min(1, done / self._total) if self._total else 1
         line = f"{self._title}: {share:.0%} after {timedelta(seconds=int(elapsed))}"
-        print(f"{line}, {note}" if note else line, file=sys.stderr, flush=True)
+        print(
+            f"{line}, {note}\n", end="", file=sys.stderr, flush=True
+        )  # one write, which no worker can split
         return min(max(_LINE_SECONDS[0], elapsed / 2), _LINE_SECONDS[1])
 
     def close(self) -> None:
@@ -34,10 +36,13 @@ class _Bar:
 
     def __init__(self, title: str, total: float) -> None:
         from rich.console import Console
-        from rich.progress import Progress, TextColumn
+        from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
         self._bar = Progress(
-            *Progress.get_default_columns(),
+            "{task.description}",
+            BarColumn(16),
+            TaskProgressColumn(),
+            TimeRemainingColumn(),
             TextColumn("{task.fields[note]}", markup=False),
             console=Console(stderr=True, force_jupyter=False),
             auto_refresh=False,

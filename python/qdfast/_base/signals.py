@@ -9,12 +9,9 @@ from contextlib import AbstractContextManager, contextmanager
 from types import FrameType
 from typing import Any, NoReturn
 
-_STOPPING = (signal.SIGINT, signal.SIGTERM)
-# Job schedulers send the others ahead of a time limit.
-_GUARDED = (
-    *_STOPPING,
-    *(getattr(signal, name) for name in ("SIGHUP", "SIGUSR1", "SIGUSR2") if hasattr(signal, name)),
-)
+STOPPING = (signal.SIGINT, signal.SIGTERM)
+WARNING = tuple(getattr(signal, name) for name in ("SIGHUP", "SIGUSR1", "SIGUSR2") if hasattr(signal, name))
+"""Job schedulers send these ahead of a time limit."""
 _PATIENCE = 1.0
 """Seconds within which a second signal is taken for an echo of the first."""
 
@@ -36,7 +33,7 @@ class _Guard:
 
     def install(self, *, is_for_run: bool) -> None:
         """Outside a run it is installed for every step, which must stay cheap."""
-        for number in _GUARDED if is_for_run else _STOPPING:
+        for number in STOPPING + WARNING if is_for_run else STOPPING:
             handler = signal.getsignal(number)
             if callable(handler) or (is_for_run and number == signal.SIGTERM and handler == signal.SIG_DFL):
                 self.handlers[number] = handler
@@ -62,7 +59,7 @@ class _Guard:
             (handler if callable(handler) else _terminate)(number, frame)
         except BaseException as error:
             self.is_torn |= bool(self.holds)
-            self.stop, self.stopped_at, self.held = error if number in _STOPPING else None, now, []
+            self.stop, self.stopped_at, self.held = error if number in STOPPING else None, now, []
             raise
 
     def deliver_held(self) -> None:

@@ -46,6 +46,7 @@ class Archive(Frozen, Stored):
     """
 
     fixed = ("solution_dim", "measure_dim", "learning_rate", "capacity", "metric", "seed")
+    unkept = ("ranges", "extra_fields")
     is_stand_in: ClassVar[bool] = False
     """Whether it only holds the place of a user's archive that was not handed back to `load`."""
     measure_dim: int

@@ -35,6 +35,12 @@ class CellArchive(Archive):
 
     store: _core.Archive
 
+    def __init_subclass__(cls) -> None:
+        if "index_of" in vars(cls):
+            raise TypeError(
+                "add does not call a subclass's index_of; for cells of your own, subclass CustomArchive"
+            )
+
     def __init__(
         self,
         solution_dim: int,

@@ -92,9 +92,7 @@ class Engine:
             self.form, self.search, self.images = form, search, None
             search.engine.ledger = self.ledger
             self.ledger.jobs.clear()
-            if self.is_latent:
-                self.ledger.witnesses.clear()  # it has no further use for render
-            elif start:  # its drawings and scores are those of the first generation
+            if start and not self.is_latent:  # its drawings and scores are those of the first generation
                 search.engine.open_batch().take_over(start)
 
     def get_state(self) -> State:
@@ -116,7 +114,5 @@ class Engine:
     def _drawings_of(self, start: Job) -> Array:
         if not start.results.get("drawn", np.zeros(0)).any():
             start.forget_results()
-            raise RuntimeError(
-                f"no valid result: render failed for all {len(start.solutions):,} starting solutions"
-            )
+            raise RuntimeError(f"no valid result: all {len(start.solutions):,} starting solutions failed")
         return start.results["bitmap"][start.results["drawn"]]

@@ -75,7 +75,7 @@ class AutoVEPlan(Plan):
         return True
 
     def reevaluate(self, task: str) -> None:
-        if self._engine.search:
+        if self._engine.search and task == EVALUATE:
             self._engine.search.engine.reevaluate_elites()
 
     def note(self) -> str | None:

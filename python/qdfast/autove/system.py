@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from qdfast._base import checks, users_code
 from qdfast._base.checks import Array
+from qdfast._base.frozen import Frozen
 from qdfast.archives import Archive
 from qdfast.archives.voronoi import MAX_CAPACITY
 from qdfast.autove.drawing import Objective, Render
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
     from qdfast.autove.vae import VAE
 
 
-class AutoVE(Resumable):
+class AutoVE(Frozen, Resumable):
     """Finds shapes that look different, without your saying how they might differ.
 
     After `run`, `archive` holds the elites, with their images in the extra field "bitmap".
@@ -106,6 +107,8 @@ class AutoVE(Resumable):
         }
         _refuse_conflicts(settings, examples, vae)
         self.engine = Engine(settings, key, examples, LatentSpace(settings, copy.deepcopy(vae)))
+
+    unkept = tuple(users_code.parameter_names(__init__))
 
     def __repr__(self) -> str:
         filled = repr(self.archive) if self.engine.search else "not started"

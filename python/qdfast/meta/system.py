@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from qdfast._base import checks, users_code
 from qdfast._base.checks import Floats
+from qdfast._base.frozen import Frozen
 from qdfast.archives import GridArchive
 from qdfast.emitters import Emitter, GaussianEmitter, IsoLineEmitter, from_settings
 from qdfast.meta.database import Database
@@ -23,7 +24,7 @@ from qdfast.storage import State
 from qdfast.storage.checkpoints import Resumable
 
 
-class MetaEvolution(Resumable):
+class MetaEvolution(Frozen, Resumable):
     """Evolves the measures of MAP-Elites, so that the map scores well on a meta-fitness of your own.
 
     After `run`, `feature_map` is the CMA-ES mean, `archive` is its map and `meta_fitness` is its score.
@@ -88,6 +89,8 @@ class MetaEvolution(Resumable):
         self.engine = Engine(
             settings, key, checked.emitters.given, database, MapEvolver(middle, settings["population"])
         )
+
+    unkept = tuple(users_code.parameter_names(__init__))
 
     def __repr__(self) -> str:
         score = "" if self.meta_fitness is None else f", meta_fitness={self.meta_fitness:.6g}"

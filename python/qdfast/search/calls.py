@@ -16,6 +16,12 @@ class EarlierCalls:
         """The number of further generations that a broken call was asked for, and its target."""
         self.lead = 0
         """How far the run is ahead of the script in this process."""
+        self._checkpoint: object = None
+
+    def switch_to(self, checkpoint: object) -> None:
+        """A lead counts only on the file that gave it."""
+        if str(checkpoint) != str(self._checkpoint):
+            self._checkpoint, self.lead = checkpoint, 0
 
     def get_state(self) -> State:
         return {"stops": [list(stop) for stop in self.stops], "unfinished": self.unfinished}

@@ -7,8 +7,10 @@ from qdfast.search.evaluation.jobs import Columns, Job
 from qdfast.search.evaluation.tasks import Task
 from qdfast.search.fingerprint import fingerprint, name_of
 from qdfast.search.options import RunSettings
-from qdfast.search.witness import MOST_EVALUATIONS, Witness
+from qdfast.search.witness import MOST_EVALUATIONS, Suspicion, Witness
 from qdfast.storage import CheckpointError
+
+_MOST_FORMER = 100
 
 
 class FunctionChanged(CheckpointError):
@@ -29,49 +31,61 @@ class FunctionCheck:
     """The functions of one run, against the witnesses of the earlier runs."""
 
     def __init__(
-        self, tasks: Mapping[str, Task], witnesses: dict[str, Witness], settings: RunSettings
+        self,
+        tasks: Mapping[str, Task],
+        witnesses: dict[str, Witness],
+        former: list[int],
+        settings: RunSettings,
     ) -> None:
-        self._tasks, self._witnesses, self._settings = tasks, witnesses, settings
-        self._names = {key: ", ".join(map(name_of, task.functions)) for key, task in tasks.items()}
-        self._fingerprints = {key: fingerprint(task.functions) for key, task in tasks.items()}
-        self._vouched: set[str] = set()
+        """`former` has the fingerprints of the functions that others have replaced, and gains new ones."""
+        self._tasks, self._witnesses, self._former, self._settings = tasks, witnesses, former, settings
+        self._code = {key: fingerprint(task.functions, code_only=True) for key, task in tasks.items()}
+        self._vouched = {key for key in tasks if self._is_as_last_seen(key)}
         """The tasks whose witness speaks for this run's function. The others get a new one with a result."""
+        # Now, since a function may count its calls.
+        self._fingerprints = {key: fingerprint(tasks[key].functions) for key in tasks.keys() - self._vouched}
 
-    def changed_tasks(self, evaluate: Callable[[str, Columns], Columns]) -> list[str]:
-        """Those whose results must be made again. Raises unless the user has asked for that."""
-        changed, on_change = [], self._settings.on_change
-        for key, task in self._tasks.items():
-            witness, now = self._witnesses.get(key), self._fingerprints[key]
-            if not (witness and witness.probes) or on_change == "keep":
+    def changed_tasks(
+        self, evaluate: Callable[[str, Columns], Columns], *, is_past: bool = False
+    ) -> list[str]:
+        """Those whose results must be made again. Raises unless the user has asked for that.
+
+        `is_past` says that the run is beyond this call's target, as it is for a script's earlier stage.
+        """
+        changed = []
+        for key, now in sorted(self._fingerprints.items()):
+            witness = self._witnesses.get(key)
+            if witness is None or not self._is_suspect(witness, key) or (is_past and now in self._former):
                 continue
-            if witness.last_seen != now:
-                if not self._is_suspect(witness, key):
-                    continue
-                is_forced = on_change == "reevaluate" and witness.fingerprint not in (None, now)
-                if is_forced or (found := self._find_change(witness, key, evaluate)):
-                    if on_change == "refuse":
-                        source = f"{self._settings.checkpoint}: " if self._settings.checkpoint else ""
-                        raise FunctionChanged(
-                            f"{source}{task.name} ({self._names[key]}) has changed: {found}"
-                        )
-                    changed.append(key)
-                    continue
-                witness.name, witness.fingerprint = self._names[key], now
-            self._vouched.add(key)
+            found = self._find_change(witness, key, partial(evaluate, key))
+            if found is None:
+                witness.name, witness.fingerprint = self._name(key), now
+                self._vouched.add(key)
+            elif self._settings.on_change == "refuse":
+                source = f"{self._settings.checkpoint}: " if self._settings.checkpoint else ""
+                raise FunctionChanged(
+                    f"{source}{self._tasks[key].name} ({self._name(key)}) has changed: {found}"
+                )
+            else:
+                self._retire(key)
+                changed.append(key)
         return changed
 
     def note(self, job: Job, *, is_whole: bool) -> None:
         """Let the witness learn from a job that has results."""
-        if not self.is_vouched_for(job.task):
-            witness = Witness(self._names[job.task], self._fingerprints[job.task])
-            witness.learn(job, is_whole=is_whole)
-            if witness.probes:
-                self._witnesses[job.task] = witness
-                self._vouched.add(job.task)
-        elif job.id > (known := self._witnesses[job.task]).last_unwanted_job and (
-            is_whole or len(known.probes) < MOST_EVALUATIONS
-        ):
-            known.learn(job, is_whole=is_whole)
+        if self.is_vouched_for(job.task):
+            known = self._witnesses[job.task]
+            is_short = len(known.probes) < MOST_EVALUATIONS or not known.has_valid_probes
+            if job.id > known.last_unwanted_job and (is_whole or is_short):
+                known.learn(job, is_whole=is_whole)
+            return
+        now = self._fingerprints.get(job.task) or fingerprint(self._tasks[job.task].functions)
+        witness = Witness(self._name(job.task), now)
+        witness.learn(job, is_whole=is_whole)
+        if witness.probes:
+            self._retire(job.task)
+            self._witnesses[job.task] = witness
+            self._vouched.add(job.task)
 
     def is_vouched_for(self, task: str) -> bool:
         return task in self._vouched and task in self._witnesses
@@ -82,27 +96,52 @@ class FunctionCheck:
 
     def close(self) -> None:
         for key in self._vouched & self._witnesses.keys():
-            self._witnesses[key].last_seen = fingerprint(self._tasks[key].functions)
+            everything = fingerprint(self._tasks[key].functions) if self._is_strict else None
+            self._witnesses[key].last_seen = self._code[key], everything
+
+    @property
+    def _is_strict(self) -> bool:
+        """Otherwise a search in memory may be given other data or another function on purpose."""
+        return self._settings.checkpoint is not None or self._settings.on_change == "reevaluate"
+
+    def _name(self, key: str) -> str:
+        return ", ".join(map(name_of, self._tasks[key].functions))
+
+    def _is_as_last_seen(self, key: str) -> bool:
+        last_seen = self._witnesses[key].last_seen if key in self._witnesses else None
+        if last_seen is None or last_seen[0] != self._code[key] or self._settings.on_change == "keep":
+            return False
+        return not self._is_strict or last_seen[1] == fingerprint(self._tasks[key].functions)
 
     def _is_suspect(self, witness: Witness, key: str) -> bool:
-        """A search in memory may be given another function on purpose. One of the same name is an edit."""
-        is_redefined = witness.name == self._names[key] and "<lambda>" not in self._names[key]
-        is_from_file = witness.last_seen is None
-        return (
-            is_from_file
-            or is_redefined
-            or bool(self._settings.checkpoint)
-            or self._settings.on_change != "refuse"
-        )
+        if self._settings.on_change == "keep" or not witness.probes:
+            return False
+        is_redefined = witness.name == self._name(key) and "<lambda>" not in self._name(key)
+        return witness.last_seen is None or is_redefined or self._is_strict
 
-    def _find_change(
-        self, witness: Witness, key: str, evaluate: Callable[[str, Columns], Columns]
-    ) -> str | None:
-        now, in_batches = self._fingerprints[key], not self._tasks[key].one_at_a_time
+    def _find_change(self, witness: Witness, key: str, evaluate: Callable[[Columns], Columns]) -> str | None:
+        now, is_refusing = self._fingerprints[key], self._settings.on_change == "refuse"
+        # In memory, the data that a function reaches may be state that moves on between the calls of run.
+        is_edited = (
+            witness.last_seen[0] != self._code[key]
+            if witness.last_seen
+            else witness.fingerprint not in (None, now)
+        )
+        if is_edited and not is_refusing:
+            return "it was edited"
+        probes = 1 if is_refusing and witness.fingerprint == now else MOST_EVALUATIONS
+        in_batches = not self._tasks[key].one_at_a_time
         try:
-            return witness.find_change(partial(evaluate, key), now, in_batches=in_batches)
+            return witness.find_change(
+                evaluate, Suspicion(probes, is_edited, in_batches, allows_noise=is_refusing)
+            )
         except Exception:
             # A vectorised simulator may take whole batches only. Any other fault will come up again.
-            if in_batches and witness.fingerprint in (None, now):
+            if in_batches and not is_edited:
                 return None
             raise
+
+    def _retire(self, key: str) -> None:
+        earlier = self._witnesses[key].fingerprint if key in self._witnesses else None
+        if earlier is not None and earlier != self._fingerprints.get(key) and earlier not in self._former:
+            self._former[:] = [*self._former[-_MOST_FORMER:], earlier]

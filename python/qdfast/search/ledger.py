@@ -23,6 +23,7 @@ class Ledger:
         self.order: deque[tuple[str, int]] = deque()
         """The order in which it asked for and told them, if that depended on timing."""
         self.witnesses: dict[str, Witness] = {}
+        self.former_functions: list[int] = []
         self.calls = EarlierCalls()
         self.lock = threading.RLock()
         self.runner: int | None = None
@@ -49,6 +50,7 @@ class Ledger:
         """Of a function that has changed. Whatever was asked for later may have depended on them."""
         self.witnesses.pop(task, None)
         self.order.clear()
+        self.calls.stops.clear()
         self.remembered = {number: job for number, job in self.remembered.items() if job.task != task}
         for job in self.jobs.values():
             if job.task == task:
@@ -71,6 +73,7 @@ class Ledger:
             "remembered": [job.get_state() for job in self.remembered.values()],
             "order": [list(event) for event in self.order],
             "witnesses": {task: witness.get_state() for task, witness in self.witnesses.items()},
+            "former_functions": list(self.former_functions),
             "calls": self.calls.get_state(),
         }
 
@@ -83,4 +86,7 @@ class Ledger:
             for event, number in state["order"]
         )
         self.witnesses = {task: Witness.from_state(each) for task, each in state["witnesses"].items()}
+        self.former_functions = [
+            checks.integer("a fingerprint", each, 0) for each in state["former_functions"]
+        ]
         self.calls.set_state(state["calls"])

@@ -35,17 +35,20 @@ def _run(
     system: Resumable, ledger: Ledger, plan: Plan, settings: RunSettings, more: int | None, cleanup: ExitStack
 ) -> None:
     checkpoint = None
+    ledger.calls.switch_to(settings.checkpoint)
     if settings.checkpoint is None:
-        call, ledger.calls.lead = Call(EarlierCalls(), plan.done, plan.target, more), 0
+        call = Call(EarlierCalls(), plan.done, plan.target, more)
     else:
         call = Call(ledger.calls, plan.done, plan.target, more)
         checkpoint = cleanup.enter_context(Checkpoint.claim(settings.checkpoint, system))
         replay(checkpoint.resume(), ledger)
     plan.target = call.target
 
-    check = cleanup.enter_context(closing(FunctionCheck(plan.tasks, ledger.witnesses, settings)))
+    check = cleanup.enter_context(
+        closing(FunctionCheck(plan.tasks, ledger.witnesses, ledger.former_functions, settings))
+    )
     loop = cleanup.enter_context(closing(Loop(system, ledger, plan, settings, call, check)))
-    changed = check.changed_tasks(loop.probe)
+    changed = check.changed_tasks(loop.probe, is_past=plan.done > plan.target)
     with signals.uninterrupted():
         for task in changed:
             ledger.forget_results(task)

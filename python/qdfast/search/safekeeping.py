@@ -35,6 +35,7 @@ class Safekeeper:
             # The journal must not hold results of a function that the file could not tell from an edited one.
             self._witnessed.add(job.task)
             self._checkpoint.save_or_warn()
+        self._checkpoint.notice_other_saves()
         if self._logged_after.get(job.id) != self._checkpoint.saves:
             self._checkpoint.log({"job": job.id, "task": job.task}, {"solutions": job.solutions})
             self._logged_after[job.id] = self._checkpoint.saves
@@ -45,6 +46,7 @@ class Safekeeper:
             del self._logged_after[job.id]
 
     def log_event(self, event: str, job: Job) -> None:
+        self._checkpoint.notice_other_saves()
         self._checkpoint.log({"event": event, "of": job.id}, {})
 
     def save_if_due(self, *, has_news: bool = True) -> None:

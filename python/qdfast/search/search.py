@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from qdfast._base import checks, users_code
 from qdfast._base.checks import Array, Floats
-from qdfast._base.frozen import FrozenList, refuse_edit
+from qdfast._base.frozen import Frozen, FrozenList
 from qdfast.archives import KINDS, Archive
 from qdfast.emitters import Emitter
 from qdfast.search import own_parts
@@ -28,6 +28,7 @@ from qdfast.storage import PathLike, State
 from qdfast.storage.checkpoints import Resumable
 
 _ORIGIN = "the number and the summed objective of the starting elites"
+_STEPS = ("ask", "tell", "ask_batch", "tell_batch")
 
 
 class Batch(NamedTuple):
@@ -37,7 +38,7 @@ class Batch(NamedTuple):
     solutions: Floats
 
 
-class Search(Resumable):
+class Search(Frozen, Resumable):
     """Emitters propose solutions, you evaluate them, and the archive keeps the elites.
 
     Args:
@@ -51,6 +52,7 @@ class Search(Resumable):
     """
 
     kind = "search"
+    unkept = ("archive", "bounds", "x0", "initial")
 
     def __init__(
         self,
@@ -89,10 +91,6 @@ class Search(Resumable):
     @property
     def archive(self) -> Archive:
         return self.engine.archive
-
-    @archive.setter
-    def archive(self, other: Archive) -> None:
-        refuse_edit(self, "archive")
 
     @property
     def emitters(self) -> list[Emitter]:
@@ -227,7 +225,7 @@ class Search(Resumable):
         """
         if (generations is None) == (until is None):
             raise TypeError("run needs either generations= (that many more) or until= (a total)")
-        if type(self).ask is not Search.ask or type(self).tell is not Search.tell:
+        if any(getattr(type(self), name) is not getattr(Search, name) for name in _STEPS):
             raise TypeError(
                 "run does not call a subclass's ask or tell; use callback=, or call them yourself"
             )

@@ -7,19 +7,12 @@ import numpy as np
 
 from qdfast._base import checks
 from qdfast._base.checks import Array, Floats
+from qdfast.search import comparison
 from qdfast.search.evaluation.functions import FIELD_PREFIX
 from qdfast.search.evaluation.jobs import Columns, Job
 from qdfast.storage import State
 
 MOST_EVALUATIONS = 3
-_ROUNDING = 1e-6
-"""A difference below this share of a value is no change."""
-_ROUNDING_OF_SAME_CODE = 1e-3
-"""A network on a GPU gives a row alone a result that differs this much from the one in a batch."""
-_FALSE_ALARMS = 0.01
-"""How often an edit that leaves a noisy function as it was is taken for a change."""
-
-Evaluate = Callable[[Columns], Columns]
 
 
 class Probe(NamedTuple):
@@ -29,68 +22,89 @@ class Probe(NamedTuple):
     results: Columns
 
 
+class Suspicion(NamedTuple):
+    """How closely to look."""
+
+    probes: int
+    is_edited: bool
+    """Whether the code is known to differ."""
+    in_batches: bool
+    allows_noise: bool
+
+
 class Witness:
     def __init__(self, name: str | None, fingerprint: int | None) -> None:
         self.name, self.fingerprint = name, fingerprint
         self.probes: list[Probe] = []
-        self.is_noisy = False
-        self.last_seen: int | None = None
-        """The fingerprint when a run in this process last ended, since a function may count its calls."""
+        self.last_seen: tuple[int, int | None] | None = None
+        """The fingerprints of the code alone and of everything, when a run in this process last ended."""
         self._job = -1
+        self._noisy: Columns = {}
+        """Which values of each result have been seen to vary."""
 
     @property
     def last_unwanted_job(self) -> int:
         """It learns ever more rarely, so that a search pays nothing and the probes still follow it."""
         return 2 * self._job
 
+    @property
+    def has_valid_probes(self) -> bool:
+        return bool(self.probes and np.isfinite(self.probes[0].results["objective"]).all())
+
     def learn(self, job: Job, *, is_whole: bool) -> None:
         assert job.finished is not None
         valid = np.flatnonzero(job.finished & np.isfinite(job.results["objective"]))
-        if not len(valid):
-            return
-        probes = [
-            Probe(_row(job.arguments, row), _row(job.results, row)) for row in _telling_rows(job, valid)
-        ]
-        earlier = self.probes if is_whole and len(job.solutions) < MOST_EVALUATIONS and self._job >= 0 else []
-        self.probes = (probes + earlier)[:MOST_EVALUATIONS]
-        self._job = max(job.id, 0) if is_whole else self._job
+        if len(valid):
+            is_small = is_whole and len(job.solutions) < MOST_EVALUATIONS and self._job >= 0
+            probes = [_probe(job, row) for row in _telling_rows(job, valid)]
+            self.probes = (probes + (self.probes if is_small else []))[:MOST_EVALUATIONS]
+            self._job = max(job.id, 0) if is_whole else self._job
+        elif is_whole and not self.probes and job.id >= 0 and not job.replaces_elites:
+            # A run of nothing but failures is stale too once its function is mended.
+            self.probes = [_probe(job, row) for row in range(min(len(job.solutions), MOST_EVALUATIONS))]
 
-    def find_change(self, evaluate: Evaluate, fingerprint: int, *, in_batches: bool) -> str | None:
-        """Describe a result that the function no longer gives. Unchanged code costs one evaluation."""
-        is_edited = self.fingerprint not in (None, fingerprint)
-        rounding = _ROUNDING_OF_SAME_CODE if in_batches and not is_edited else _ROUNDING
-        for spent, probe in enumerate(self.probes[: 1 if self.fingerprint == fingerprint else None], 1):
+    def find_change(self, evaluate: Callable[[Columns], Columns], suspicion: Suspicion) -> str | None:
+        """Describe a result that the function no longer gives. The first difference is evaluated again."""
+        for spent, probe in enumerate(self.probes[: suspicion.probes], 1):
             # Extra fields may hold a time or a host name, which only an edit gives reason to doubt.
-            names = [name for name in probe.results if is_edited or not name.startswith(FIELD_PREFIX)]
-            sizes = [probe.results[name].size for name in names]
-            tolerance = self._tolerance(probe, names, rounding)
-            saved, now = (_flatten(each, probe, names) for each in (probe.results, evaluate(probe.arguments)))
-            if not _differ(saved, now, tolerance).any():
-                continue
-            if repeats := MOST_EVALUATIONS - spent:
-                again = {name: np.repeat(column, repeats, axis=0) for name, column in probe.arguments.items()}
-                now = np.vstack([now, _flatten(evaluate(again), probe, names)])
-            self.is_noisy |= bool(_differ(now[:1], now[1:], tolerance).any())
-            if self.is_noisy and not (is_edited and repeats):
-                return None
-            changed = (
-                _beyond_noise(saved[0], now, tolerance)
-                if self.is_noisy
-                else _differ(saved, now, tolerance)[0]
+            names = [
+                name for name in probe.results if suspicion.is_edited or not name.startswith(FIELD_PREFIX)
+            ]
+            saved, now = (
+                _values(probe.results, probe, names)[0],
+                _values(evaluate(probe.arguments), probe, names),
             )
-            if changed.any():
-                at = int(changed.argmax())
-                name = str(np.repeat(names, sizes)[at]).removeprefix(FIELD_PREFIX)
-                return (
-                    f"a stored result has {saved[0, at]:.9g} in its {name}, and it now gives {now[0, at]:.9g}"
-                )
-            break
+            every = np.vstack([_values(each.results, probe, names) for each in self.probes])
+            allowed = comparison.tolerance(
+                saved, every, in_batches=suspicion.in_batches, is_edited=suspicion.is_edited
+            )
+            if not (changed := comparison.differ(saved, now[0], allowed)).any():
+                continue
+            labels = np.repeat(names, [probe.results[name].size for name in names])
+            if suspicion.allows_noise:
+                if repeats := MOST_EVALUATIONS - spent:
+                    again = {
+                        name: np.repeat(column, repeats, axis=0) for name, column in probe.arguments.items()
+                    }
+                    now = np.vstack([now, _values(evaluate(again), probe, names)])
+                noisy = self._note_noise(comparison.vary(now), labels)
+                if noisy.any():  # a count that is noisy too may well come out the same three times
+                    noisy |= (saved == np.round(saved)) & (not suspicion.is_edited)
+                changed &= ~noisy
+                if suspicion.is_edited:
+                    is_field = np.char.startswith(labels, FIELD_PREFIX)
+                    changed |= comparison.beyond_noise(saved, now, allowed) & ~is_field
+            if not changed.any():
+                return None
+            at = int(changed.argmax())
+            name = str(labels[at]).removeprefix(FIELD_PREFIX)
+            return f"a stored result has {saved[at]:.9g} in its {name}, and it now gives {now[0, at]:.9g}"
         return None
 
     def get_state(self) -> State:
         probes = [probe._asdict() for probe in self.probes]
         identity = {"name": self.name, "fingerprint": self.fingerprint}
-        return identity | {"probes": probes, "job": self._job, "is_noisy": self.is_noisy}
+        return identity | {"probes": probes, "job": self._job, "noisy": dict(self._noisy)}
 
     @classmethod
     def from_state(cls, state: State) -> Self:
@@ -103,20 +117,19 @@ class Witness:
             Probe(columns(each["arguments"], "solutions"), columns(each["results"], "objective"))
             for each in state["probes"]
         ]
-        witness._job, witness.is_noisy = (
-            checks.integer("job", state["job"], -1, 2**100),
-            bool(state["is_noisy"]),
-        )
+        witness._job = checks.integer("job", state["job"], -1, 2**100)
+        witness._noisy = {
+            name: checks.numeric(name, mask).astype(bool) for name, mask in state["noisy"].items()
+        }
         return witness
 
-    def _tolerance(self, probe: Probe, names: list[str], rounding: float) -> Floats:
-        """A value near 0 has the rounding of its usual size. But a huge penalty must not hide a change."""
-        own, *others = (
-            np.nan_to_num(np.abs(_flatten(each.results, probe, names)[0]), posinf=0)
-            for each in (probe, *self.probes)
-        )
-        usual = np.max(others, axis=0)
-        return np.asarray(rounding * np.minimum(usual, 1000 * own) + _ROUNDING**2 * usual)
+    def _note_noise(self, varying: Array, labels: Array) -> Array:
+        """Add the values that vary now to those that ever did, and return them all."""
+        for name in dict.fromkeys(labels.tolist()):
+            varying[labels == name] |= self._noisy.get(name, False)
+            if varying[labels == name].any():
+                self._noisy[name] = varying[labels == name]
+        return varying
 
 
 def _telling_rows(job: Job, valid: Array) -> list[int]:
@@ -130,30 +143,18 @@ def _telling_rows(job: Job, valid: Array) -> list[int]:
     return list(dict.fromkeys([*rows, candidates[distances.argmax()], *valid[1:MOST_EVALUATIONS]]))
 
 
-def _row(columns: Columns, row: int) -> Columns:
-    return {name: column[[row]] for name, column in columns.items()}
+def _probe(job: Job, row: int) -> Probe:
+    return Probe(
+        *({name: column[[row]] for name, column in part.items()} for part in (job.arguments, job.results))
+    )
 
 
-def _flatten(results: Columns, probe: Probe, names: list[str]) -> Floats:
+def _values(results: Columns, like: Probe, names: list[str]) -> Floats:
     """One row of numbers for each row of results. What failed or has another shape is NaN."""
     count, parts = len(results["objective"]), []
     for name in names:
-        fits = name in results and results[name].shape[1:] == probe.results[name].shape[1:]
+        fits = name in results and results[name].shape[1:] == like.results[name].shape[1:]
         parts.append(
-            results[name].reshape(count, -1) if fits else np.full((count, probe.results[name].size), np.nan)
+            results[name].reshape(count, -1) if fits else np.full((count, like.results[name].size), np.nan)
         )
     return np.where(np.isfinite(results["objective"])[:, None], np.hstack(parts, dtype=float), np.nan)
-
-
-def _differ(first: Floats, second: Floats, tolerance: Floats) -> Array:
-    return ~np.isclose(first, second, 0, tolerance, equal_nan=True)
-
-
-def _beyond_noise(saved: Floats, now: Floats, tolerance: Floats) -> Array:
-    """Student's test of one value against a few others, for each column."""
-    from scipy.special import stdtrit
-
-    count, columns = now.shape
-    limit = stdtrit(count - 1, 1 - _FALSE_ALARMS / (2 * columns)) * np.sqrt(1 + 1 / count)
-    with np.errstate(all="ignore"):
-        return np.asarray(np.abs(saved - now.mean(axis=0)) > limit * now.std(axis=0, ddof=1) + tolerance)

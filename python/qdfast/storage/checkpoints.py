@@ -103,6 +103,12 @@ class Checkpoint:
             return False
         return True
 
+    def notice_other_saves(self) -> None:
+        """A callback may save to this very path. Then a new journal must follow that save."""
+        if self._journal.is_outdated():
+            self._journal.discard()
+            self.saves += 1
+
     def log(self, values: State, arrays: Mapping[str, Array]) -> None:
         try:
             if not self._has_gap:

@@ -29,6 +29,7 @@ class Journal:
     def __init__(self, checkpoint: Path) -> None:
         self._checkpoint, self._path = checkpoint, beside(checkpoint, "journal")
         self._file: IO[bytes] | None = None
+        self._follows: tuple[int, int] | None = None
 
     def read(self) -> list[Record]:
         """The whole records, if they follow the state that the checkpoint now holds."""
@@ -37,12 +38,16 @@ class Journal:
 
     def append(self, values: State, arrays: Mapping[str, Array]) -> None:
         if self._file is None:
-            self._file = self._path.open("wb")
+            self._follows, self._file = self._version(), self._path.open("wb")
             with suppress(OSError):  # as private as the checkpoint, where the disk has modes
                 shutil.copymode(self._checkpoint, self._path)
             self._file.write(_encode(self._heading(), {}))
         self._file.write(_encode(values, arrays))
         self._file.flush()  # a kill cannot lose it now; the next save makes it safe from a power cut too
+
+    def is_outdated(self) -> bool:
+        """Whether the checkpoint has been replaced since this journal was begun."""
+        return self._file is not None and self._follows != self._version()
 
     def close(self) -> None:
         file, self._file = self._file, None
@@ -53,6 +58,11 @@ class Journal:
     def discard(self) -> None:
         self.close()
         self._path.unlink(missing_ok=True)
+
+    def _version(self) -> tuple[int, int] | None:
+        with suppress(OSError):
+            return (found := self._checkpoint.stat()).st_ino, found.st_mtime_ns
+        return None
 
     def _heading(self) -> State:
         return {"follows": checksum(self._checkpoint)}

@@ -16,9 +16,16 @@ State = dict[str, Any]
 def _ledger_from_1(jobs: list[State], samples: list[tuple[State, State]]) -> State:
     """Version 1 kept no samples of the user's function, so stored solutions stand in for them."""
     probes = [{"arguments": arguments, "results": results} for arguments, results in samples]
-    witness = {"probes": probes, "job": 0, "name": None, "fingerprint": None, "is_noisy": False}
+    witness = {"probes": probes, "job": 0, "name": None, "fingerprint": None, "noisy": {}}
     calls: State = {"stops": [], "unfinished": None}
-    return {"jobs": jobs, "remembered": [], "order": [], "witnesses": {"evaluate": witness}, "calls": calls}
+    return {
+        "jobs": jobs,
+        "remembered": [],
+        "order": [],
+        "witnesses": {"evaluate": witness},
+        "former_functions": [],
+        "calls": calls,
+    }
 
 
 def _sample_rows(objective: Array) -> list[slice]:

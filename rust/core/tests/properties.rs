@@ -10,7 +10,8 @@ use qdfast_core::archive::{Archive, Batch, Cvt, Grid, Layout, Partition, Thresho
 use qdfast_core::diversity::{exact_pure_diversity, pure_diversity};
 use qdfast_core::meta::{Database, FeatureMap, Kind, rebuild};
 use qdfast_core::points::{Metric, Points};
-use qdfast_core::{math, shapes};
+use qdfast_core::variation::{Operator, Parents, Variation};
+use qdfast_core::{Error, math, memory, shapes};
 
 /// Points in the plane, on a lattice so coarse that ties and copies are common.
 fn points(most: usize) -> impl Strategy<Value = Vec<[f64; 2]>> {
@@ -121,4 +122,19 @@ proptest! {
         ranks.sort_by_key(|&rank| archive.indices(&[rank])[0]);
         prop_assert_eq!(&rebuild(&database, &[map], &[side; 2])?[0].solution, &archive.solutions(&ranks));
     }
+}
+
+#[test]
+fn listed_parents_are_taken_in_turn_across_chunks() {
+    let variation =
+        Variation::new(Operator::Gaussian { sigma: vec![0.0; 3] }, 500, &[[0.0, 1e9]; 3]).unwrap();
+    let (parents, mut children): (Vec<_>, _) = ((0..1500).map(f64::from).collect(), vec![0.0; 1500]);
+    variation.emit(Parents::Listed(&parents), 0, &mut children).unwrap();
+    assert_eq!(children, parents);
+}
+
+#[test]
+fn an_impossible_allocation_is_an_error() {
+    assert_eq!(memory::require("everything", 1 << 60), Err(Error::OutOfMemory("everything")));
+    assert_eq!(memory::require("a little", 1 << 20), Ok(()));
 }

@@ -71,13 +71,13 @@ def run(out: Path, options: AutoVEOptions, evaluation: EvaluationOptions, device
             objective, system, render(np.transpose(shapes.BOUNDS)) if images is None else images[:2]
         )
 
-    with claimed(out, "autove", asdict(options) | _resolved(system), may_grow="generations"), _in_our_words():
+    with _in_our_words(), claimed(out, "autove", asdict(options) | _resolved(system), may_grow="generations"):
         summary = summary_if_finished(out, "generations", generations)
         if summary and not options.objective:
             return already_finished(out, summary)
-        if summary and not (out / CHECKPOINT).exists():
+        if options.objective and (out / SUMMARY).exists() and not (out / CHECKPOINT).exists():
             tasks = AutoVEPlan(system.engine, objective, render, generations, False).tasks
-            if not _has_changed(out / _WITNESSES, tasks, settings):
+            if not _has_changed(out / _WITNESSES, tasks, settings) and summary:
                 return already_finished(out, summary)
             summary = {}
         if images is not None and not summary:
@@ -114,7 +114,7 @@ def _has_changed(path: Path, tasks: Mapping[str, Task], settings: RunSettings) -
         return False
     with storage.reading(path) as (_, saved):
         witnesses = {task: Witness.from_state(state) for task, state in saved.items()}
-    check = FunctionCheck(tasks, witnesses, settings)
+    check = FunctionCheck(tasks, witnesses, [], settings)
     return bool(check.changed_tasks(lambda task, arguments: tasks[task].call(**copy.deepcopy(arguments))))
 
 

@@ -13,7 +13,7 @@ from qdfast._base import users_code
 from qdfast._base.checks import Array
 from qdfast._base.files import locked, replacing
 from qdfast.images.files import RUN_MARK
-from qdfast.storage import State, difference
+from qdfast.storage import CheckpointError, State, difference
 from qdfast.storage.migrations import FORMAT_VERSION
 
 SETTINGS = "settings.json"
@@ -30,8 +30,14 @@ def claimed(folder: Path, command: str, settings: State, *, may_grow: str | None
     _refuse_others(folder, wanted, may_grow)
     with locked(folder / RUN_MARK, ValueError(f"{folder} is in use by another qdfast process")):
         _refuse_others(folder, wanted, may_grow)  # again, since another process may have come first
+        before = read_json(folder / SETTINGS) if (folder / SETTINGS).exists() else None
         write_json(folder / SETTINGS, {"format": FORMAT_VERSION, **wanted})
-        yield
+        try:
+            yield
+        except CheckpointError:
+            if before:  # a refused command must not raise the budget
+                write_json(folder / SETTINGS, before)
+            raise
 
 
 def summary_if_finished(folder: Path, spent: str, budget: int) -> State:

@@ -96,10 +96,10 @@ class Evaluator:
                 self._seconds_per_row = 0.8 * (self._seconds_per_row or latest) + 0.2 * latest
         if outcome.count == len(rows):
             return
-        raising = rows[outcome.count :][: call_size if outcome.error else 0]
+        raising = rows[outcome.count :][: call_size if outcome.error is not None else 0]
         if len(left := rows[outcome.count + len(raising) :]):
             self.waiting.appendleft(part._replace(rows=left))
-        if outcome.error:
+        if outcome.error is not None:
             signals.raise_if_swallowed()
             if not outcome.is_caught:
                 raise self.blame(outcome.error, job, raising)

@@ -19,6 +19,8 @@ from qdfast.search.options import RunSettings
 _MOST_CALLS = 1024
 """For one batch, unless there are more workers."""
 _WAKE_SECONDS = 0.1
+_STUCK_TIMEOUTS, STUCK_SECONDS = 3, 10.0
+"""How long an executor whose every worker is overdue gets to free one."""
 
 
 class ParallelEvaluator(Evaluator):
@@ -29,6 +31,7 @@ class ParallelEvaluator(Evaluator):
         self._slots = settings.workers or math.inf
         self._running: dict[Future[Outcome], tuple[Part, float]] = {}
         self._abandoned: set[Future[Outcome]] = set()
+        self._last_abandoned_at = 0.0
         self._done: deque[Future[Outcome]] = deque()
         self._bell: queue.SimpleQueue[None] = queue.SimpleQueue()
         self._pool = None
@@ -128,8 +131,10 @@ class ParallelEvaluator(Evaluator):
             if now - started > timeout * len(part.rows) and not future.done():
                 del self._running[future]
                 self._abandoned.add(future)
+                self._last_abandoned_at = now
                 self.fail(part, f"passed the timeout of {timeout:g} s", now - started)
-        if len(self._abandoned) >= self._slots and self.waiting:
+        is_blocked = len(self._abandoned) >= self._slots and self.waiting
+        if is_blocked and now - self._last_abandoned_at > max(_STUCK_TIMEOUTS * timeout, STUCK_SECONDS):
             raise RuntimeError(
                 "every worker of the executor is stuck in a call that passed the timeout; without executor=, "
                 "workers= stops such calls"

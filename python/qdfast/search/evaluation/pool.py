@@ -24,6 +24,7 @@ import cloudpickle
 import psutil
 from loky.backend import get_context
 
+from qdfast._base import signals
 from qdfast._base.threads import get_num_threads
 from qdfast.search.evaluation.tasks import fit_to_travel
 
@@ -31,7 +32,7 @@ _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 _POLL_SECONDS = 0.25
 _GRACE_SECONDS = 0.2
 _EXIT_SECONDS = 3.0
-_SIGNALS_FROM_OUTSIDE = (-signal.SIGINT, -signal.SIGTERM)
+_SIGNALS_FROM_OUTSIDE = [-number for number in (*signals.STOPPING, *signals.WARNING)]
 _starting = threading.Lock()
 
 
@@ -178,7 +179,7 @@ class _Worker:
             cause = signal.strsignal(-code) if code < 0 else f"exit code {code}"
             raise WorkerLost(f"killed its worker ({cause})", code)
         result, error = pickle.loads(answer)
-        if error:
+        if error is not None:
             raise error
         return result
 
@@ -199,13 +200,15 @@ def _serve(connection: Connection, lifeline: Connection) -> None:
     # Ctrl-C reaches its simulators too. A worker that lived on would report their false results.
     if callable(signal.getsignal(signal.SIGINT)):
         signal.signal(signal.SIGINT, signal.SIG_DFL)
+    for number in signals.WARNING:  # they are the parent's to act on
+        signal.signal(number, lambda *_: None)
     threading.Thread(target=_end_with_parent, args=(lifeline,), daemon=True).start()
     function: Callable[..., Any] | None = None
     with suppress(EOFError, OSError):
         while message := connection.recv_bytes():
             result = error = None
             try:
-                if function:
+                if function is not None:
                     result = function(*pickle.loads(message))
                 else:
                     sys.path[:], pickled = pickle.loads(message)

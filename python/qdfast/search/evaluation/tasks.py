@@ -49,7 +49,7 @@ class Outcome:
         self.error, self.is_caught = error, isinstance(error, catch) and users_code.has_raised(error)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"error": self.error and fit_to_travel(self.error)}
+        return vars(self) | {"error": None if self.error is None else fit_to_travel(self.error)}
 
 
 def make_calls(call: Callable[..., Columns], arguments: Columns, size: int, catch: ErrorTypes) -> Outcome:
