@@ -128,8 +128,8 @@ def shaped(name: str, array: Array, shape: Shape) -> Array:
 
 def floats(name: str, value: ArrayLike, shape: Shape) -> Floats:
     """A row-major, aligned float64 array of `shape`: the form that the Rust core reads."""
-    if type(value) is np.ndarray and value.dtype is _FLOAT64 and value.shape == shape and value.flags.carray:
-        return value
+    if type(value) is np.ndarray and value.dtype is _FLOAT64 and value.flags.carray:
+        return value if value.shape == shape else shaped(name, value, shape)
     array = shaped(name, numeric(name, value), shape)
     if array.dtype is _FLOAT64 and (flags := array.flags).c_contiguous and flags.aligned:
         return array

@@ -48,8 +48,9 @@ class Engine:
             raise ValueError(self.lacking)
         ledger, emitters, store = self.ledger, self.emitters, self._store
         number = self._next_number() if ledger.jobs else self.core.generation()
-        if number and emitters.is_in_core and store:  # it has elites, so this is no start
-            return ledger.open(Job(number, self.core.ask(store, number)))
+        if number and emitters.is_in_core and store and not ledger.remembered:  # the usual case, kept short
+            job = ledger.jobs[number] = Job(number, self.core.ask(store, number))
+            return job
         if not number:
             self.note_origin()
         if self.start.is_due(number, self.archive):
