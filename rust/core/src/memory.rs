@@ -5,7 +5,7 @@
 use crate::{Error, Result};
 
 /// The allocator serves this much from what it already holds.
-const NEGLIGIBLE_BYTES: usize = 16 << 10;
+const NEGLIGIBLE_BYTES: usize = 64 << 10;
 /// What must be left after a lasting growth, for the small allocations that nobody checks.
 const HEADROOM_BYTES: usize = 2 << 20;
 
