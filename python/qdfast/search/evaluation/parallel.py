@@ -20,7 +20,7 @@ _MOST_CALLS = 1024
 """For one batch, unless there are more workers."""
 _WAKE_SECONDS = 0.1
 _STUCK_TIMEOUTS, STUCK_SECONDS = 3, 10.0
-"""How long an executor whose every worker is overdue gets to free one."""
+"""An executor whose workers are all overdue gets the longer of these times to free one."""
 
 
 class ParallelEvaluator(Evaluator):

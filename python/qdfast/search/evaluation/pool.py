@@ -48,7 +48,7 @@ class WorkerPool:
     """Runs `function` in up to `count` processes. Each gets it once, so it may hold large data."""
 
     def __init__(self, count: int, function: Callable[..., Any], *, retry_every_death: bool = False) -> None:
-        """A call whose worker was told to stop from outside is made once more. So may every other be."""
+        """A call gets a second try if an outside signal ended its worker, or with `retry_every_death`."""
         self._retry_every_death = retry_every_death
         try:
             pickled = cloudpickle.dumps(function)
@@ -58,9 +58,8 @@ class WorkerPool:
                 f"({error}); open such things inside the function, or use a ThreadPoolExecutor"
             ) from error
         threads = str(max(1, get_num_threads() // count))
-        limits = {name: threads for name in _THREAD_LIMITS if name not in os.environ} | {
-            "RAYON_NUM_THREADS": threads
-        }
+        limits = {name: threads for name in _THREAD_LIMITS if name not in os.environ}
+        limits["RAYON_NUM_THREADS"] = threads  # the user's value is already counted in
         self._lifeline = Pipe(duplex=False)  # its end tells the workers that this process has gone
         greeting = [str(Path(entry).absolute()) for entry in sys.path], pickled
         self._workers = [_Worker(greeting, limits, self._lifeline[0]) for _ in range(count)]
@@ -227,7 +226,7 @@ def _end_with_parent(lifeline: Connection) -> None:
 
 
 def _kill_tree(pid: int) -> None:
-    """The root goes first, or it could report its children's deaths as a result. Only this process cannot."""
+    """The root goes first, or it could report its children's deaths as a result. This process goes last."""
     with suppress(psutil.NoSuchProcess):
         root = psutil.Process(pid)
         family = [root, *root.children(recursive=True)]
