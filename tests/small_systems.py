@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import qdfast as qd
+from fixture_scripts import count_elites
 from small_problems import boxes
 
 BOX = [(0.1, 1)] * 2
@@ -32,10 +33,6 @@ def autove(score=closeness, budget=1, **running):
         **sizes,
         **running,
     )
-
-
-def count_elites(elites):
-    return len(elites["objective"])
 
 
 def meta(score=closeness, budget=1, meta_fitness=count_elites, **running):

@@ -107,7 +107,9 @@ def say(message: str) -> None:
 
 def _settled(folder: Path) -> Path:
     """Where the folder is now, since an --objective may change the working folder."""
-    return Path(os.path.expanduser(folder)).absolute()  # noqa: PTH111 - Path.expanduser refuses "~old"
+    from qdfast._base import checks
+
+    return checks.path("the folder", folder).absolute()
 
 
 def _tell(summary: Mapping[str, object], out: Path) -> None:

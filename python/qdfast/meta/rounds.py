@@ -67,9 +67,7 @@ class _MapRun:
         return self._round.engine.ledger.open(Job(number, self._batch.solutions))
 
     def arguments(self, job: Job) -> Columns:
-        return {"solutions": job.solutions} | (
-            {"seeds": self._search.seeds(self._batch)} if self._round.call.wants_seeds else {}
-        )
+        return self._round.call.arguments(job.solutions, self._search.seeds_key(self._batch))
 
     def tell(self, job: Job) -> None:
         self._batch.solutions, objective, features = offer = self._round.offer(job)
@@ -185,12 +183,12 @@ class Reevaluation(Round):
         return None if active else self.engine.ledger.replacement
 
     def arguments(self, job: Job) -> Columns:
-        seeds = np.random.default_rng(self.engine.key(Stream.SEARCH)).integers(2**31, size=len(job.solutions))
-        return {"solutions": job.solutions} | ({"seeds": seeds} if self.call.wants_seeds else {})
+        return self.call.arguments(job.solutions, self.engine.key(Stream.SEARCH))
 
     def tell(self, job: Job) -> bool:
-        refuse_total_failure(job, failed_rows(*self.offer(job)))
+        offer = self.offer(job)
+        refuse_total_failure(job, failed_rows(*offer))
         with signals.uninterrupted():
             self.engine.empty_database()
-            self.engine.commit([self.offer(job)])
+            self.engine.commit([offer])
         return True

@@ -116,7 +116,10 @@ class EmitterGroup:
             for _ in saved[1:]:
                 self._add_spare(working)
             for emitter, arrays in zip(working, saved, strict=True):
-                users_code.call(emitter.set_state, arrays) if name else emitter.set_state(arrays)
+                if name:
+                    users_code.call(emitter.set_state, arrays)
+                else:
+                    emitter.set_state(arrays)
         if self.scheduler:
             users_code.call(self.scheduler.set_state, state["scheduler"])
         for job in open_jobs:

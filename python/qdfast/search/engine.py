@@ -113,10 +113,9 @@ class Engine:
             job.replaces_elites = True
             self.ledger.open(job)
 
-    def seeds(self, job: Job) -> Array:
-        """One for each solution, for a function that draws random numbers."""
-        rng = np.random.default_rng(self.core.key(job.id, SEEDS_STREAM))
-        return rng.integers(2**31, size=len(job.solutions))
+    def seeds_key(self, job: Job) -> int:
+        """Names the stream of the batch's seeds, for a function that draws random numbers."""
+        return self.core.key(job.id, SEEDS_STREAM)
 
     def get_state(self) -> State:
         archive = {name: part for name, part in self.archive.get_state().items() if name != "settings"}
@@ -124,15 +123,14 @@ class Engine:
 
     def set_state(self, state: State) -> None:
         saved = state["archive"] | {"settings": state["settings"]["archive"]}
-        users_code.call(self.archive.set_state, saved) if self.archive.own_class else self.archive.set_state(
-            saved
-        )
+        if self.archive.own_class:
+            users_code.call(self.archive.set_state, saved)
+        else:
+            self.archive.set_state(saved)
         self.ledger.set_state(state["ledger"])
         self.emitters.set_state(state, self.ledger.jobs.values())
-        self.seed, history = (
-            checks.seed(state["key"]),
-            checks.floats("history", state["history"], (None, RECORD_SIZE)),
-        )
+        history = checks.floats("history", state["history"], (None, RECORD_SIZE))
+        self.seed = checks.seed(state["key"])
         self.core = _core.Search(self.seed, self.emitters.operators, self.space.x0, history)
 
     def _next_number(self) -> int:

@@ -34,9 +34,7 @@ class SearchPlan(Plan):
             return self._engine.next_job(active, 0 if self.is_stopped else self.target)
 
     def arguments(self, job: Job) -> Columns:
-        if self._call.wants_seeds:
-            return {"solutions": job.solutions, "seeds": self._engine.seeds(job)}
-        return {"solutions": job.solutions}
+        return self._call.arguments(job.solutions, self._engine.seeds_key(job))
 
     def tell(self, job: Job) -> bool:
         with self._engine.ledger.lock:

@@ -71,12 +71,18 @@ class EvaluateCall:
     def __call__(self, solutions: Floats, seeds: Array | None = None) -> Columns:
         count, evaluate = len(solutions), self.evaluate
         if self.wants_seeds and seeds is None:  # the solution was stored without its seed
-            seeds = np.random.default_rng().integers(2**31, size=count)
+            seeds = _draw_seeds(None, count)
         if isinstance(evaluate, _OneAtATime):
             return self.checked(evaluate.call_one(solutions, seeds), 1)
         if self.wants_seeds:
             return self.checked(unpack(users_code.call(evaluate, solutions, seeds=seeds)), count)
         return self.checked(unpack(users_code.call(evaluate, solutions)), count)
+
+    def arguments(self, solutions: Floats, key: int) -> Columns:
+        """What to call it with. `key` decides the seeds, for a function that wants them."""
+        if self.wants_seeds:
+            return {"solutions": solutions, "seeds": _draw_seeds(key, len(solutions))}
+        return {"solutions": solutions}
 
     def checked(self, answer: Evaluated, count: int) -> Columns:
         scores, measures, fields = answer
@@ -124,6 +130,10 @@ def wrap_evaluate(evaluate: Evaluate, measure_dim: int, extras: Extras | None) -
 def fields_of(results: Columns) -> Columns:
     marked = (name for name in results if name.startswith(FIELD_PREFIX))
     return {name.removeprefix(FIELD_PREFIX): results[name] for name in marked}
+
+
+def _draw_seeds(key: int | None, count: int) -> Array:
+    return np.random.default_rng(key).integers(2**31, size=count)
 
 
 def _prefixed(fields: Mapping[str, Array]) -> Columns:
