@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use criterion::{Criterion, criterion_group, criterion_main};
-use qdfast_core::archive::{Archive, Batch, Grid, Layout, Partition, Thresholds, spread_centroids};
+use qdfast_core::archive::{Archive, Batch, Culling, Grid, Layout, Partition, Thresholds, spread_centroids};
 use qdfast_core::arm::{self, Arm, Damage, FEATURES, Fault, JOINTS};
 use qdfast_core::diversity::pure_diversity;
 use qdfast_core::meta::{Database, FeatureMap, Kind, rebuild, select_cover};
@@ -54,7 +54,7 @@ fn position_grid() -> Archive {
 
 fn archives(bench: &mut Criterion) {
     let layout = Layout { solution_dim: 16, measure_dim: 16, extra_bytes: 0 };
-    let voronoi = Archive::voronoi(layout, 512, Metric::Euclidean, None).unwrap();
+    let voronoi = Archive::voronoi(layout, Culling::new(512, Metric::Euclidean), None).unwrap();
     let values = uniform(0, 1 << 22, 0.0, 1.0);
     for (name, mut archive, rows) in
         [("voronoi add 32 to 512", voronoi, 32), ("grid add 400", position_grid(), 400)]

@@ -1,5 +1,7 @@
 """The scripts that made the stored files, and how each file goes on from where it was saved."""
 
+from functools import partial
+
 import numpy as np
 
 import qdfast as qd
@@ -31,8 +33,23 @@ def autove(generations=2, **running):
     )
 
 
-LONGER_RUNS = {"search": (search, 7), "meta": (meta, 8000), "autove": (autove, 6)}
+LONGER_RUNS = {"search": (search, 7), "meta": (meta, 8050), "autove": (autove, 6)}
 """Each script that takes `checkpoint=`, with a larger budget."""
+
+
+def counts(solutions):
+    return solutions[:, 2], np.floor(solutions[:, :2])
+
+
+_SIX = {"bounds": [(-1, 1)] * 6, "seed": 0}
+ONE_CALL_SCRIPTS = {
+    "grid": partial(
+        qd.map_elites, counts, bounds=[(0, 100)] * 3, ranges=[(0, 100)] * 2, dims=(50, 4), seed=0
+    ),
+    "cvt": partial(qd.cma_mae, lambda x: (bowl(x)[0], x), ranges=[(-1, 1)] * 6, cells=20, **_SIX),
+    "voronoi": partial(qd.voronoi_elites, bowl, measure_dim=2, capacity=20, **_SIX),
+}
+"""With `evaluations=500`, 0.1.0 wrote the files in `format-1/one-call` from these."""
 
 
 def stored_objects():

@@ -36,10 +36,10 @@ def test_budget_batch_size_and_resuming(algorithm, tmp_path):
             bowl, bounds=BOUNDS, ranges=RANGES, evaluations=evaluations, batch_size=101, seed=0, **more
         )
 
-    run(500, checkpoint=tmp_path / "file")
-    resumed = run(1000, checkpoint=tmp_path / "file")
+    run(505, checkpoint=tmp_path / "file")
+    resumed = run(1010, checkpoint=tmp_path / "file")
     assert np.diff(resumed.history["evaluations"], prepend=0).tolist() == [101] * 10
-    np.testing.assert_equal(resumed.archive.data(), run(1000).archive.data())
+    np.testing.assert_equal(resumed.archive.data(), run(1010).archive.data())
 
 
 def test_many_measures_get_a_cvt():
@@ -57,5 +57,5 @@ def test_mistakes_are_named():
 
 
 def test_ranges_in_other_units_are_pointed_out():
-    with pytest.warns(RuntimeWarning, match=r"outside ranges\[1\]"):
+    with pytest.warns(RuntimeWarning, match=r"100% outside ranges\[1\]"):
         qd.map_elites(bowl, bounds=BOUNDS, ranges=[(-1, 1), (100, 200)], generations=2)

@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -99,3 +101,72 @@ def test_cvt_spreads_over_unequal_ranges(rng):
 def test_senseless_settings_are_refused_by_name(make, name):
     with pytest.raises(ValueError, match=name):
         make()
+
+
+def test_count_k_is_in_cell_k():
+    for size in range(2, 201):
+        assert line(size, (0, size)).index_of(np.arange(size)[:, None]).tolist() == list(range(size))
+
+
+@given(st.integers(1, 300), st.integers(-(10**6), 10**6), st.integers(1, 50), st.sampled_from([1, 10, 1000]))
+def test_whole_numbers_and_decimals_on_edges_are_in_the_cell_above(cells, first, step, divisor):
+    edges = (first + step * np.arange(cells + 1)) / divisor
+    archive = line(cells, (edges[0], edges[-1]))
+    np.testing.assert_array_equal(archive.boundaries[0], edges)
+    assert archive.index_of(edges[:-1, None]).tolist() == list(range(cells))
+
+
+@pytest.mark.parametrize("end", [np.pi, 1 / 3, 1e-200, 8e307])
+def test_zero_is_the_middle_edge_of_any_symmetric_range(end):
+    for half in range(1, 60):
+        assert line(2 * half, (-end, end)).index_of_single([0]) == half
+
+
+def test_threshold_min_without_a_learning_rate_turns_solutions_away():
+    archive = line(threshold_min=0)
+    added = archive.add([[0], [1], [2]], [-5, 0, 3], [0, 0.5, 1])
+    assert (added["status"].tolist(), added["value"].tolist()) == ([0, 0, 2], [-5, 0, 3])
+    assert archive.data("solution").tolist() == [[2]]
+    guessing = line(threshold_min="auto")
+    assert [guessing.add_single([0], score, [place])["status"] for score, place in [(9, 0), (-1e9, 1)]] == [
+        2,
+        2,
+    ]
+
+
+def test_an_automatic_minimum_gives_the_thresholds_that_it_would_have_from_the_start():
+    """While every row beats its threshold, only the minimum tells the two archives apart."""
+    objective, measures = np.arange(200.0) - 100 * np.tile([0, 1, 2, 3], 50), np.tile([0, 0.3, 0.6, 0.9], 50)
+
+    def filled(minimum):
+        archive = line(learning_rate=0.02, threshold_min=minimum)
+        for score, place in zip(objective.reshape(-1, 4), measures.reshape(-1, 4), strict=True):
+            assert archive.add(np.zeros((4, 1)), score, place)["status"].all()
+        return archive
+
+    adapting = filled("auto")
+    low, high = adapting.data("objective")[[-1, 0]]
+    assert adapting.threshold_min == pytest.approx(low - 1.5 * (high - low), rel=0.05)
+    np.testing.assert_allclose(adapting.data("threshold"), filled(adapting.threshold_min).data("threshold"))
+
+
+def test_extents_count_every_valid_row():
+    archive = line()
+    archive.add(np.zeros((5, 1)), [9, 1, 1, 1, np.nan], [1, 14, -2, 0.5, 99])
+    assert list(vars(copy.deepcopy(archive).extents).values()) == [[-2], [14], [0.5]]
+
+
+@given(st.integers(0, 999), st.integers(1, 40), st.sampled_from([2, 12]), st.sampled_from([3, 1000]))
+def test_following_centroids_never_cost_an_elite(seed, batch, dim, levels):
+    rng = np.random.default_rng(seed)
+    archive = qd.CVTArchive(
+        solution_dim=1, centroids=rng.random((40, dim)) * 50, ranges=[(0, 50)] * dim, follow=150
+    )
+    points, objective = rng.integers(0, levels, (6 * batch, dim)) / levels, rng.random(6 * batch)
+    for rows in np.arange(6 * batch).reshape(6, batch):
+        before = archive.data()
+        archive.add(rows[:, None], objective[rows], points[rows])
+        after = archive.data()
+        assert (after["objective"][: len(before["objective"])] >= before["objective"]).all()
+        np.testing.assert_array_equal(archive.index_of(after["measures"]), after["index"])
+        assert (archive.retrieve(points[rows])[1]["objective"] >= objective[rows]).all()

@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial.distance import pdist
 
 import qdfast as qd
-from reference.archives import voronoi_survivors
+from reference.archives import best_in_cells, voronoi_survivors
 
 
 def survivors(measures, objective, capacity, **more):
@@ -71,3 +72,33 @@ def test_status_value_and_retrieve():
     assert added["status"].tolist() == [2, 0, 2]
     assert added["value"].tolist() == [7, 0.5, 7]
     assert archive.retrieve([[8], [-100]])[1]["solution"].tolist() == [[2], [0]]
+
+
+@given(st.integers(0, 999), st.integers(1, 40), st.sampled_from(["euclidean", "hamming"]))
+def test_a_distinct_archive_keeps_the_first_best_of_equal_points(seed, capacity, metric):
+    rng = np.random.default_rng(seed)
+    measures, objective, kept = rng.integers(0, 5, (5, 12, 2)), rng.integers(0, 3, (5, 12)), np.arange(0)
+    points, scores = measures.reshape(60, 2), objective.ravel()
+    for step in range(5):
+        rows = np.r_[kept, 12 * step + np.arange(12)]
+        rows = rows[np.sort(best_in_cells(points[rows] @ [5, 1], scores[rows]))]
+        kept = rows[voronoi_survivors(points[rows], scores[rows], capacity, metric)]
+    assert survivors(measures, objective, capacity, metric=metric, distinct=True) == kept.tolist()
+
+
+def test_learned_ranges_give_the_same_elites_in_any_units(rng):
+    points, objective = rng.random((30, 20, 2)) * np.arange(1, 31)[:, None, None], rng.random((30, 20))
+    learned = survivors(points, objective, 50, ranges="auto")
+    assert survivors(points * [2**-30, 2**20], objective, 50, ranges="auto") == learned
+    assert survivors(points * [2**-30, 2**20], objective, 50) != learned
+
+
+@pytest.mark.parametrize("flaw", ["outlier", "rounding"])
+def test_learned_ranges_are_not_fooled(flaw, rng):
+    points = rng.random((40, 50, 2))
+    if flaw == "outlier":
+        points[0, 0, 0] = 1e12
+    else:
+        points[..., 1] = 1 + 1e-15 * points[..., 1]
+    kept = points.reshape(-1, 2)[survivors(points, rng.random((40, 50)), 100, ranges="auto")]
+    assert pdist(kept).min() > (0.04 if flaw == "outlier" else 0.004)

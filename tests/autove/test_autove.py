@@ -94,7 +94,10 @@ def test_failed_drawings_and_scores():
     archive = run(render=render, measures="pixels").archive
     assert archive.stats.failures > 0
     assert archive.data("solution")[:, 0].max() <= 0.6
-    with pytest.raises(RuntimeError, match="no valid result"):
+    with (
+        pytest.raises(RuntimeError, match="no valid result"),
+        pytest.warns(RuntimeWarning, match="first 24 tries"),
+    ):
         run(lambda bitmaps: area(bitmaps) * np.nan, measures="pixels")
 
 

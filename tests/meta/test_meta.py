@@ -1,5 +1,6 @@
 import copy
 import itertools
+from functools import partial
 
 import numpy as np
 import pytest
@@ -61,7 +62,7 @@ def test_forty_features_and_a_map_that_applies_to_new_solutions(tmp_path):
 
 
 def test_the_budget_counts_children_and_the_meta_fitness():
-    history = evolve(meta_fitness=lambda elites: (1.0, 100)).history
+    history = evolve(meta_fitness=lambda elites: (1.0, 100), whole_generations=True).history
     assert history["evaluations"].tolist() == [2800, 5300, 7800]
 
 
@@ -75,7 +76,7 @@ def test_it_resumes_bit_for_bit_also_after_an_exception(tmp_path):
         evolve(evaluate=flaky, checkpoint=tmp_path / "file")
     loaded = qd.load(tmp_path / "file")
     assert loaded.generation == 1
-    evolve(4000, checkpoint=tmp_path / "file")
+    evolve(4300, checkpoint=tmp_path / "file")
     assert_same(evolve(checkpoint=tmp_path / "file"), evolve())
     assert_same(copy.deepcopy(loaded).run(identity, spread, evaluations=6000), evolve())
 
@@ -92,11 +93,15 @@ def test_an_evaluator_may_reuse_its_arrays():
 
 
 def test_failures():
-    with pytest.warns(RuntimeWarning, match="never gave a finite score"):
+    early = partial(pytest.warns, RuntimeWarning, match="no valid result so far")
+    with pytest.warns(RuntimeWarning, match="never gave a finite score"), early():
         assert np.isfinite(evolve(meta_fitness=lambda elites: np.nan).feature_map.genotype).all()
-    failing_start = evolve(evaluate=lambda x: (np.where(x[:, 0], 1, np.nan), x), initial=np.zeros((50, 40)))
+    with early():
+        failing_start = evolve(
+            evaluate=lambda x: (np.where(x[:, 0], 1, np.nan), x), initial=np.zeros((50, 40))
+        )
     assert failing_start.generation > 0
-    with pytest.raises(RuntimeError, match="no valid result"):
+    with pytest.raises(RuntimeError, match="no valid result"), early():
         evolve(evaluate=lambda solutions: (solutions[:, 0] * np.nan, solutions))
 
 

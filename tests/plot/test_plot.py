@@ -79,3 +79,12 @@ def test_a_gallery_shows_every_pixel_of_every_image(ax, rng):
     images = boxes(rng.random((7, 2)))
     sheet = pixels(qd.plot.gallery(images, ax=ax, objective=rng.random(7), measures=rng.random((7, 1))))
     assert (sheet.min(axis=2) < 0.99).sum() == images.sum()
+
+
+def test_an_edge_that_measures_have_passed_is_drawn_as_open():
+    archive = qd.GridArchive(solution_dim=1, dims=(7, 7), ranges=[(0, 700), (0, 1)])
+    archive.add(np.zeros((4, 1)), [1, 2, 3, 9], [[496, 0], [600, 1], [1463, 0.5], [700, 0.5]])
+    ax = qd.plot.heatmap(archive, labels=["mass", "share"])
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("mass\n(spans 496 to 1,463, with 25% outside)", "share")
+    assert ax.get_xticklabels()[-1].get_text() == "≥ 700"
+    assert (ax.get_xlim(), ax.get_ylim(), len(ax.patches)) == ((0, 721), (0, 1), 1)

@@ -283,6 +283,7 @@ def test_slight_noise_is_noise(noise, tmp_path, rng):
         ]
 
 
+@pytest.mark.filterwarnings("ignore:measure . spans")
 def test_a_float32_network_may_round_one_row_differently(tmp_path, rng):
     first, second = rng.normal(size=(4, 512)).astype("f4"), rng.normal(size=(512, 3)).astype("f4")
 
@@ -296,6 +297,7 @@ def test_a_float32_network_may_round_one_row_differently(tmp_path, rng):
 
 
 @pytest.mark.parametrize("kind", ["offset", "timed", "noisy"])
+@pytest.mark.filterwarnings("ignore:measure . spans")
 def test_changed_data_is_noticed_beside_an_offset_or_a_noisy_measure(kind, path, rng):
     def evaluate(x):
         objective = float(path.with_name("weight").read_text()) * bowl(x)[0] - 1000 * (kind == "offset")

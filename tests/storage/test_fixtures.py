@@ -1,5 +1,6 @@
 """Files of every released format version must keep opening, whole."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -103,3 +104,19 @@ def test_a_migration_lets_an_emitter_gain_a_setting(path, tmp_path, monkeypatch)
         script(budget, checkpoint=shutil.copy(path, tmp_path))
     monkeypatch.setattr(migrations, "MIGRATIONS", [*migrations.MIGRATIONS, {"search": add_setting}])
     assert_as_recorded(outcome(script(budget, checkpoint=shutil.copy(path, tmp_path))), path)
+
+
+def test_a_grid_with_whole_numbers_in_the_wrong_cells_opens_with_every_elite(path):
+    """0.1.0 put the counts 14, 28 and 56 one cell low. The cell above may hold the next count."""
+    stored = FILES[0].parent / "one-call/grid.npz"
+    with np.load(stored) as file:
+        elites = json.loads(file["header"].tobytes())["state"]["archive"]["elites"]
+        solutions = file[elites["solution"]["$array"]]
+    archive = qd.load(stored).archive
+    np.testing.assert_equal(archive.data("solution"), solutions)
+    cells, measures = archive.data(["index", "measures"], "tuple")
+    right, was_low = archive.index_of(measures), np.isin(measures[:, 0], [14, 28, 56])
+    assert 0 < (cells != right).sum() < was_low.sum()
+    assert set(right) <= set(cells)
+    archive.save(path)
+    np.testing.assert_equal(qd.load(path).data(), archive.data())

@@ -6,7 +6,7 @@ import os
 import secrets
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -21,6 +21,7 @@ MAX_BYTES = 16 << 30
 
 Choice = TypeVar("Choice")
 _FLOAT64 = np.dtype(np.float64)
+_REAL_OR_NONE = numbers.Real, np.bool_, type(None)
 
 
 def integer(name: str, value: object, low: int = 1, high: int = 2**62) -> int:
@@ -44,6 +45,13 @@ def number(name: str, value: object, low: float = -math.inf, high: float = math.
     if not (math.isfinite(real) and low <= real <= high):
         raise ValueError(f"{name} must be a finite number in [{low:g}, {high:g}], got {real}")
     return real
+
+
+def number_or_auto(name: str, value: object) -> float | Literal["auto"]:
+    if not isinstance(value, str):
+        return number(name, value)
+    choice(name, value, ("auto",))
+    return "auto"
 
 
 def positive(name: str, value: object, high: float = math.inf) -> float:
@@ -98,18 +106,34 @@ def fits_memory(what: str, size: int) -> None:
 
 
 def numeric(name: str, value: ArrayLike) -> Array:
-    """An array of booleans, integers or reals, in its own type. Masked entries become NaN."""
-    if type(value) is not np.ndarray:
-        if isinstance(value, np.ma.MaskedArray):
-            value = np.ma.filled(value.astype(float), np.nan)
-        elif hasattr(value, "detach"):  # a torch tensor, perhaps with a gradient
-            value = value.detach().numpy()
+    """An array of booleans, integers or reals, in its own type. Masked entries and None become NaN."""
+    if type(value) is np.ndarray and value.dtype.kind in "biuf":
+        return value
     try:
-        array = np.asarray(value)
+        array = _as_array(value)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be a rectangular array of numbers: {error}") from None
     if array.dtype.kind not in "biuf":
         raise TypeError(f"{name} must hold real numbers, got {type(value).__name__} of type {array.dtype}")
+    return array
+
+
+def _as_array(value: Any) -> Array:
+    if isinstance(value, np.ma.MaskedArray):
+        return np.asarray(np.ma.filled(value.astype(float), np.nan))
+    if hasattr(value, "detach"):  # a torch tensor, perhaps with a gradient, on a GPU or in bfloat16
+        is_narrow = value.is_floating_point() and value.element_size() < 4
+        return np.asarray((value.float() if is_narrow else value).numpy(force=True))
+    try:
+        array = np.asarray(value)
+    except (TypeError, RuntimeError):  # NumPy cannot read such tensors in a list either
+        if not isinstance(value, list | tuple):
+            raise
+        array = np.asarray([_as_array(each) for each in value])
+    if array.dtype.kind == "V" and array.dtype.name.startswith(("bfloat", "float")):  # JAX's narrow types
+        return array.astype(np.float32)
+    if array.dtype.kind == "O" and array.ndim and all(isinstance(each, _REAL_OR_NONE) for each in array.flat):
+        return array.astype(float)
     return array
 
 
@@ -144,6 +168,20 @@ def columns(name: str, value: ArrayLike, count: int, width: int) -> Floats:
     return floats(name, value, (count, width))
 
 
+def scores(name: str, value: ArrayLike, count: int) -> Floats:
+    """`floats` of shape (count,), which may come as a column."""
+    array = value if type(value) is np.ndarray else numeric(name, value)
+    return floats(name, array[:, 0] if array.shape == (count, 1) else array, (count,))
+
+
+def score(name: str, value: ArrayLike | None) -> float:
+    """One number, in any array that holds nothing else. None becomes NaN."""
+    array = numeric(name, math.nan if value is None else value)
+    if array.size != 1:
+        raise ValueError(f"{name} must be one number, got shape {array.shape}")
+    return float(array.item())
+
+
 def finite(name: str, value: ArrayLike, shape: Shape) -> Floats:
     array = floats(name, value, shape)
     if not np.isfinite(array).all():
@@ -165,20 +203,40 @@ def within(name: str, value: ArrayLike, bounds: Floats, *, single: bool = False)
     return solutions
 
 
-def intervals(name: str, value: Any, count: int | None = None, *, open_ended: bool = False) -> Floats:
-    """(low, high) pairs, one a row. With `open_ended`, None or infinity leaves a side open."""
+def intervals(name: str, value: Any, count: int | None = None) -> Floats:
+    """Finite (low, high) pairs, one a row."""
+    pairs = _pairs(name, value, count)
+    for axis, (low, high) in enumerate(pairs.tolist()):
+        _refuse_empty_interval(f"{name}[{axis}]", low, high)
+    return pairs
+
+
+def bounds(value: Any, count: int | None = None, *, open_ended: bool = False) -> Floats:
+    """Like `intervals`, but equal ends fix a gene. With `open_ended`, None or infinity leaves a side open."""
     if open_ended and isinstance(value, list | tuple):
         value = [_close(pair) for pair in value]
+    pairs = _pairs("bounds", value, count)
+    for axis, (low, high) in enumerate(pairs.tolist()):
+        is_open = open_ended and low < high and (math.isinf(low) or math.isinf(high))
+        if not (is_open or (low == high and math.isfinite(low))):
+            _refuse_empty_interval(f"bounds[{axis}]", low, high)
+    if (pairs[:, 0] == pairs[:, 1]).all():
+        raise ValueError(
+            "bounds fix every gene, since each low equals its high, so there is nothing to search"
+        )
+    return pairs
+
+
+def _pairs(name: str, value: Any, count: int | None) -> Floats:
     pairs = floats(name, value, (count, 2)).copy()
     if not len(pairs):
         raise ValueError(f"{name} must hold at least one (low, high) pair")
-    for axis, (low, high) in enumerate(pairs.tolist()):
-        is_open = open_ended and (math.isinf(low) or math.isinf(high))
-        if not (low < high and (is_open or 1e-300 < high - low < math.inf)):
-            raise ValueError(
-                f"{name}[{axis}] must be a finite (low, high) with low < high, got {(low, high)}"
-            )
     return pairs
+
+
+def _refuse_empty_interval(name: str, low: float, high: float) -> None:
+    if not 1e-300 < high - low < math.inf:
+        raise ValueError(f"{name} must be a finite (low, high) with low < high, got {(low, high)}")
 
 
 def _close(pair: Any) -> Any:

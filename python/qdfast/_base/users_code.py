@@ -26,12 +26,25 @@ def has_raised(error: BaseException) -> bool:
 
 
 def parameter_names(function: Callable[..., Any], *, required: bool = False) -> list[str]:
+    named = (
+        each for each in _parameters(function) if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
+    )
+    return [each.name for each in named if not required or each.default is each.empty]
+
+
+def asks_for(function: Callable[..., Any], name: str) -> bool:
+    """Whether a parameter after the first has this name, and no value of the user's: no default but None."""
+    return any(
+        each.name == name and (each.default is each.empty or each.default is None)
+        for each in _parameters(function)[1:]
+    )
+
+
+def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
     try:
-        parameters = inspect.signature(function).parameters.values()
+        return list(inspect.signature(function).parameters.values())
     except ValueError:  # many compiled functions publish no signature
         return []
-    named = (each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD))
-    return [each.name for each in named if not required or each.default is each.empty]
 
 
 def warn(message: str) -> None:

@@ -17,7 +17,18 @@ from qdfast.archives.store import Rows, Store, Totals
 from qdfast.storage import State, Stored
 
 MAX_DIM = 1 << 24
-_SAVED_FIELDS = ("solution", "objective", "measures", "extra", "threshold", "beaten")
+_SAVED_FIELDS = (
+    "solution",
+    "objective",
+    "measures",
+    "extra",
+    "index",
+    "threshold",
+    "beaten",
+    "share_of_minimum",
+)
+
+Offset = float | Literal["auto"]
 
 
 @dataclass(frozen=True)
@@ -40,12 +51,20 @@ class Archive(Frozen, Stored):
 
     Args:
         solution_dim: The number of genes.
-        qd_score_offset: Taken from each objective in the QD score. Set it to the lowest objective.
+        qd_score_offset: Taken from each objective in the QD score. Set it to the lowest objective, or to
+            "auto" for the lowest that an elite has had, if that is below 0.
         extra_fields: Arrays to keep with each elite, as {"name": (shape, dtype)}.
         seed: For `sample_elites` and CVT centroids; a search has its own. None draws a fresh one.
     """
 
-    fixed = ("solution_dim", "measure_dim", "learning_rate", "capacity", "metric", "seed")
+    fixed: ClassVar[tuple[str, ...]] = (
+        "solution_dim",
+        "measure_dim",
+        "learning_rate",
+        "capacity",
+        "metric",
+        "seed",
+    )
     unkept = ("ranges", "extra_fields")
     is_stand_in: ClassVar[bool] = False
     """Whether it only holds the place of a user's archive that was not handed back to `load`."""
@@ -56,14 +75,14 @@ class Archive(Frozen, Stored):
     def __init__(
         self,
         solution_dim: int,
-        qd_score_offset: float,
+        qd_score_offset: Offset,
         extra_fields: FieldSpecs | None,
         seed: int | None,
         learning_rate: float | None = None,
     ) -> None:
         self.learning_rate = learning_rate
         self.solution_dim = checks.integer("solution_dim", solution_dim, 1, MAX_DIM)
-        self.qd_score_offset = checks.number("qd_score_offset", qd_score_offset)
+        self.qd_score_offset = qd_score_offset
         self.extras = Extras(extra_fields)
         self.sizes = self.solution_dim, self.extras.row_bytes
         self.seed = checks.seed(seed)
@@ -100,6 +119,15 @@ class Archive(Frozen, Stored):
         return not len(self.store)
 
     @property
+    def qd_score_offset(self) -> float:
+        """The offset as it is now. "auto" falls as worse elites come in, so no new elite lowers the score."""
+        return min(0.0, self.totals.objective_min_ever) if self._offset == "auto" else self._offset
+
+    @qd_score_offset.setter
+    def qd_score_offset(self, offset: Offset) -> None:
+        self._offset: Offset = checks.number_or_auto("qd_score_offset", offset)
+
+    @property
     def field_list(self) -> list[str]:
         """The names that `data` knows."""
         return [*STANDARD_FIELDS, *self.extras.fields]
@@ -134,7 +162,7 @@ class Archive(Frozen, Stored):
     @property
     def stats(self) -> Stats:
         """`num_elites`, `coverage`, `qd_score`, `norm_qd_score`, `obj_max`, `obj_mean` and `failures`."""
-        count, total, best, failures = self.store.totals()
+        count, total, best, failures, _ = self.store.totals()
         score = total - count * self.qd_score_offset
         highest, mean = (best, total / count) if count else (None, None)
         return Stats(count, count / self.cells, score, score / self.cells, highest, mean, failures)
@@ -162,11 +190,11 @@ class Archive(Frozen, Stored):
     ) -> dict[str, Any]:
         """`add` for one solution."""
         genes = checks.floats("solution", solution, (self.solution_dim,))
-        score = checks.floats("objective", objective, ())
+        score = np.array([checks.score("objective", objective)])
         place = checks.floats("measures", measures, (self.measure_dim,))
         extras = {name: checks.numeric(name, value)[None] for name, value in extra_fields.items()}
         status, value = self.store.add(
-            (genes[None], score[None], place[None], self.extras.pack(extras, score))
+            (genes[None], score, place[None], self.extras.pack(extras, score, place[None]))
         )
         return {"status": status[0], "value": value[0]}
 
@@ -226,7 +254,7 @@ class Archive(Frozen, Stored):
 
     def clear(self) -> None:
         """Remove every elite."""
-        self.store.clear(self.settings.get("threshold_min") == "auto")
+        self.store.clear()
 
     def get_state(self) -> State:
         return {
@@ -234,8 +262,7 @@ class Archive(Frozen, Stored):
             "seed": self.seed,
             "rng": self._rng.bit_generator.state if "_rng" in vars(self) else None,
             "elites": self.store.fields(_SAVED_FIELDS, None),
-            "failures": self.totals.failures,
-            "threshold_min": self.store.threshold_min(),
+            **self.store.past(),
         }
 
     @classmethod
@@ -248,9 +275,9 @@ class Archive(Frozen, Stored):
         elites = state["elites"]
         self.store.restore(
             (elites["solution"], elites["objective"], elites["measures"], elites["extra"]),
-            (elites["threshold"], elites["beaten"].view(np.uint8)),
-            state["threshold_min"],
-            state["failures"],
+            elites | {"beaten": elites["beaten"].view(np.uint8)},
+            state,
+            state.get("present_centroids"),
         )
         vars(self)["seed"] = checks.seed(state["seed"])
         vars(self).pop("_rng", None)
@@ -262,7 +289,7 @@ class Archive(Frozen, Stored):
         """The arguments that make an empty archive like this one, apart from the seed."""
         return {
             "solution_dim": self.solution_dim,
-            "qd_score_offset": self.qd_score_offset,
+            "qd_score_offset": self._offset,
             "extra_fields": self.extras.settings,
         }
 
@@ -274,7 +301,7 @@ class Archive(Frozen, Stored):
         self, solution: Floats, objective: ArrayLike, measures: ArrayLike, extras: Mapping[str, ArrayLike]
     ) -> Rows:
         """A batch in the form that the store takes. The solutions must have been checked."""
-        scores = checks.floats("objective", objective, (len(solution),))
+        scores = checks.scores("objective", objective, len(solution))
         shape = len(solution), self.measure_dim
         places = (
             checks.floats("measures", measures, shape)
@@ -285,7 +312,7 @@ class Archive(Frozen, Stored):
             solution,
             scores,
             places,
-            self.extras.pack(extras, scores) if extras or self.extras.fields else None,
+            self.extras.pack(extras, scores, places) if extras or self.extras.fields else None,
         )
 
     def _check_rows(self, what: str, count: int) -> None:

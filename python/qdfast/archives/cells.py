@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 from qdfast import _core
 from qdfast._base import checks
 from qdfast._base.checks import Floats
-from qdfast.archives.base import Archive
+from qdfast.archives.base import Archive, Offset
+from qdfast.archives.extents import Extents, from_table
 from qdfast.archives.extras import FieldSpecs
 from qdfast.storage import State
 
@@ -29,8 +30,8 @@ class CellArchive(Archive):
         ranges: A (low, high) pair for each measure.
         learning_rate: CMA-MAE's: how far a cell's threshold moves towards the objectives that beat it.
             Status and value follow the thresholds; the cell still keeps its best solution.
-        threshold_min: Where thresholds start, which a learning rate needs. "auto" takes a value well
-            below the first batch of objectives.
+        threshold_min: Where thresholds start, which a learning rate needs. "auto" keeps it below the
+            elites' objectives as they change. Without a learning rate, a solution must beat it to be kept.
     """
 
     store: _core.Archive
@@ -44,19 +45,15 @@ class CellArchive(Archive):
     def __init__(
         self,
         solution_dim: int,
-        qd_score_offset: float,
+        qd_score_offset: Offset,
         extra_fields: FieldSpecs | None,
         seed: int | None,
         ranges: Floats,
         learning_rate: float | None,
         threshold_min: ThresholdMin,
     ) -> None:
-        if isinstance(threshold_min, str):
-            self._given_min: ThresholdMin = checks.choice("threshold_min", threshold_min, ("auto",))
-        elif threshold_min is None or (isinstance(threshold_min, float) and threshold_min == -math.inf):
-            self._given_min = None
-        else:
-            self._given_min = checks.number("threshold_min", threshold_min)
+        has_none = threshold_min is None or (isinstance(threshold_min, float) and threshold_min == -math.inf)
+        self._given_min = None if has_none else checks.number_or_auto("threshold_min", threshold_min)
         rate = None if learning_rate is None else checks.number("learning_rate", learning_rate, 0, 1)
         if self._given_min is None and rate not in (None, 1):
             raise ValueError('a learning_rate needs a threshold_min: the lowest useful objective, or "auto"')
@@ -64,12 +61,20 @@ class CellArchive(Archive):
         super().__init__(solution_dim, qd_score_offset, extra_fields, seed, rate)
         self._ranges, self.measure_dim = ranges, len(ranges)
         minimum = -math.inf if self._given_min is None else self._given_min
-        self._rule = rate, None if minimum == "auto" else minimum
+        # Without a learning rate, a guessed minimum could only turn solutions away.
+        self._rule = rate, minimum if minimum != "auto" else -math.inf if rate is None else None
 
     @property
     def threshold_min(self) -> float | None:
         """Minus infinity if there is none, and None while "auto" waits for its first batch."""
-        return self.store.threshold_min()
+        minimum: float | None = self.store.past()["threshold_min"]
+        return minimum
+
+    @property
+    def extents(self) -> Extents:
+        """How far each measure has reached in all the rows offered, and how often it left its range."""
+        past = self.store.past()
+        return from_table(past["extents"], past["offered"])
 
     @property
     def lower_bounds(self) -> Floats:
@@ -116,7 +121,7 @@ class GridArchive(CellArchive):
         ranges: ArrayLike,
         learning_rate: float | None = None,
         threshold_min: ThresholdMin = None,
-        qd_score_offset: float = 0.0,
+        qd_score_offset: Offset = 0.0,
         extra_fields: FieldSpecs | None = None,
         seed: int | None = 0,
     ) -> None:
@@ -162,9 +167,13 @@ class CVTArchive(CellArchive):
 
     Args:
         centroids: How many to spread evenly (at most a million), or an array of them.
+        follow: While this many solutions are offered, move the empty cells to where the solutions lie, a
+            few at a time. No elite is lost. It suits measures that fill little of their box, as
+            embeddings do. With up to ten measures, the cells stay if a tenth of them are filled by half-way.
     """
 
     kind = "cvt archive"
+    fixed = (*Archive.fixed, "follow")
 
     def __init__(
         self,
@@ -172,30 +181,58 @@ class CVTArchive(CellArchive):
         solution_dim: int,
         centroids: int | ArrayLike,
         ranges: ArrayLike,
+        follow: int | None = None,
         learning_rate: float | None = None,
         threshold_min: ThresholdMin = None,
-        qd_score_offset: float = 0.0,
+        qd_score_offset: Offset = 0.0,
         extra_fields: FieldSpecs | None = None,
         seed: int | None = 0,
     ) -> None:
         box = checks.intervals("ranges", ranges)
         super().__init__(solution_dim, qd_score_offset, extra_fields, seed, box, learning_rate, threshold_min)
+        self.follow = None if follow is None else checks.integer("follow", follow)
         if np.isscalar(centroids):
             most = min(MAX_CENTROIDS, _MAX_CENTROID_VALUES // self.measure_dim)
-            count = checks.integer("centroids", centroids, 1, most)
-            unit = _core.spread_centroids(count, self.measure_dim, self.seed)
-            centroids = self.lower_bounds + unit * self.interval_size
-        self._centroids = checks.finite("centroids", centroids, (None, self.measure_dim)).copy()
-        self.store = _core.Archive.cvt(self.sizes, self._centroids, self._ranges, self._rule)
+            centroids = (
+                self.lower_bounds
+                + self._spread(checks.integer("centroids", centroids, 1, most)) * self.interval_size
+            )
+        points = checks.finite("centroids", centroids, (None, self.measure_dim))
+        self._count = len(points)
+        self.store = _core.Archive.cvt(self.sizes, points, self._ranges, self._rule, self.follow)
 
     @property
     def cells(self) -> int:
-        return len(self._centroids)
+        return self._count
 
     @property
     def centroids(self) -> Floats:
-        return self._centroids.copy()
+        return self.store.centroids()
 
     @property
     def settings(self) -> State:
-        return super().settings | {"centroids": self._centroids}
+        return super().settings | {
+            "centroids": self._count if self.follow else self.centroids,
+            "follow": self.follow,
+        }
+
+    def get_state(self) -> State:
+        return super().get_state() | {"present_centroids": self.centroids if self.follow else None}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        return super().from_state(
+            state | {"settings": state["settings"] | {"centroids": saved_centroids(state)}}
+        )
+
+    def _spread(self, count: int) -> Floats:
+        if self.follow and self.measure_dim > _core.MOST_EVEN_MEASURES:  # nearly all will move anyway
+            return np.random.default_rng(self.seed).random((count, self.measure_dim))
+        return _core.spread_centroids(count, self.measure_dim, self.seed)
+
+
+def saved_centroids(state: State) -> Floats:
+    """Those of a CVT archive's state."""
+    return np.asarray(
+        state["present_centroids"] if state["settings"]["follow"] else state["settings"]["centroids"]
+    )

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from qdfast._base import checks
 from qdfast._base.checks import Array, Floats
-from qdfast.archives.base import MAX_DIM, Archive
+from qdfast.archives.base import MAX_DIM, Archive, Offset
 from qdfast.archives.extras import FieldSpecs
 from qdfast.archives.store import Table
 from qdfast.storage import State
@@ -35,7 +35,7 @@ class CustomArchive(Archive):
         solution_dim: int,
         measure_dim: int,
         capacity: int | None = None,
-        qd_score_offset: float = 0.0,
+        qd_score_offset: Offset = 0.0,
         extra_fields: FieldSpecs | None = None,
         seed: int | None = 0,
     ) -> None:

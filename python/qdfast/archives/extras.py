@@ -32,12 +32,14 @@ class Extras:
     def settings(self) -> State:
         return {name: [list(shape), dtype.str] for name, (shape, dtype) in self.fields.items()}
 
-    def checked(self, given: Mapping[str, ArrayLike], objective: Array) -> dict[str, Array]:
+    def checked(self, given: Mapping[str, ArrayLike], objective: Array, measures: Array) -> dict[str, Array]:
         """Copies of the fields of a batch, in their own types."""
-        packed = self.pack(given, objective)
+        packed = self.pack(given, objective, measures)
         return {} if packed is None else {name: self.unpack(packed, name) for name in self.fields}
 
-    def pack(self, given: Mapping[str, ArrayLike], objective: Array) -> NDArray[np.uint8] | None:
+    def pack(
+        self, given: Mapping[str, ArrayLike], objective: Array, measures: Array
+    ) -> NDArray[np.uint8] | None:
         if not (given or self.fields):
             return None
         if given.keys() != self.fields.keys():
@@ -52,9 +54,11 @@ class Extras:
             with np.errstate(invalid="ignore", over="ignore"):
                 rows[name] = array
             stored = rows[name]
-            # A failed evaluation may hold anything, since it is never stored.
-            if stored.dtype.kind in "iu" and (stored != array)[np.isfinite(objective.ravel())].any():
-                raise ValueError(f"{name} has values that its type {stored.dtype} cannot hold")
+            if stored.dtype.kind in "iu" and (altered := stored != array).any():
+                # A failed evaluation may hold anything, since it is never stored.
+                is_valid = np.isfinite(objective) & np.isfinite(measures).all(axis=1)
+                if altered[is_valid].any():
+                    raise ValueError(f"{name} has values that its type {stored.dtype} cannot hold")
         return rows.view(np.uint8)
 
     def unpack(self, packed: NDArray[np.uint8], name: str) -> Array:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from qdfast import _core
 from qdfast._base import checks
 from qdfast._base.checks import Array, Floats
+from qdfast.storage import State
 
 Rows = tuple[Floats, Floats, Floats, NDArray[np.uint8] | None]
 """The solutions, objectives, measures and packed extra fields of a batch."""
@@ -24,6 +25,7 @@ class Totals(NamedTuple):
     objective_sum: float
     objective_max: float
     failures: int
+    objective_min_ever: float
 
 
 def failed_rows(solution: Floats, objective: Floats, measures: Floats) -> NDArray[np.bool_]:
@@ -36,23 +38,25 @@ class Table:
 
     _columns: dict[str, Array]
     _failures: int
+    _min_ever: float
 
     def __init__(self, rule: Rule, solution_dim: int, measure_dim: int, extra_bytes: int) -> None:
         self._rule, self._widths = rule, (solution_dim, measure_dim, extra_bytes)
-        self.clear(True)
+        self.clear()
 
     def __len__(self) -> int:
         return len(self._columns["objective"])
 
     def totals(self) -> Totals:
         objective = self._columns["objective"]
-        return Totals(len(self), math.fsum(objective), float(objective.max(initial=-np.inf)), self._failures)
+        best = float(objective.max(initial=-np.inf))
+        return Totals(len(self), math.fsum(objective), best, self._failures, self._min_ever)
 
     def best(self) -> int | None:
         return int(self._columns["objective"].argmax()) if len(self) else None
 
-    def threshold_min(self) -> None:
-        return None
+    def past(self) -> State:
+        return {"failures": self._failures, "objective_min_ever": self._min_ever}
 
     def add(self, batch: Rows) -> tuple[NDArray[np.int32], Floats]:
         offered, valid = self._as_columns(batch), ~failed_rows(*batch[:3])
@@ -63,6 +67,7 @@ class Table:
             }
             survivors, status[valid], value[valid] = self._rule(pool, slice(len(self), None))
             self._columns = {name: column[survivors] for name, column in pool.items()}
+            self._min_ever = float(self._columns["objective"].min(initial=self._min_ever))
         self._failures += int((~valid).sum())
         return status, value
 
@@ -71,19 +76,21 @@ class Table:
         survivors = self._rule(pool, slice(0, None))[0] if len(self) else np.zeros(0, int)
         self._columns = {name: column[survivors] for name, column in pool.items()}
 
-    def clear(self, forget_minimum: bool) -> None:
+    def clear(self) -> None:
         genes, measures, _ = self._widths
         self._columns = self._as_columns((np.empty((0, genes)), np.empty(0), np.empty((0, measures)), None))
-        self._failures = 0
+        self._failures, self._min_ever = 0, math.inf
 
-    def restore(self, batch: Rows, niches: object, minimum: float | None, failures: int) -> None:
+    def restore(self, batch: Rows, niches: object, past: State, centroids: object) -> None:
         self._columns = {name: column.copy() for name, column in self._as_columns(batch).items()}
-        self._failures = checks.integer("failures", failures, 0)
+        self._failures = checks.integer("failures", past["failures"], 0)
+        self._min_ever = float(past["objective_min_ever"])
 
     def fields(self, names: Sequence[str], ranks: NDArray[np.int64] | None) -> dict[str, Array]:
         ranks = np.arange(len(self)) if ranks is None else ranks
-        derived = {"index": np.arange(len(self)), "beaten": np.ones(len(self), bool)}
-        columns = self._columns | derived | {"threshold": self._columns["objective"]}
+        derived: dict[str, Array] = {"index": np.arange(len(self)), "beaten": np.ones(len(self), bool)}
+        derived |= {"threshold": self._columns["objective"], "share_of_minimum": np.zeros(len(self))}
+        columns = self._columns | derived
         found = {}
         for name in names:
             column = columns[name]

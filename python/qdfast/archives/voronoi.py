@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 
 from qdfast import _core
 from qdfast._base import checks
-from qdfast.archives.base import MAX_DIM, Archive
+from qdfast.archives.base import MAX_DIM, Archive, Offset
 from qdfast.archives.extras import FieldSpecs
 from qdfast.storage import State
 
@@ -23,10 +23,12 @@ class VoronoiArchive(Archive):
         capacity: The number of elites to keep, at most a million.
         metric: "hamming" is the share of measures that differ.
         ranges: A (low, high) pair for each measure, to weigh measures of different units equally.
-            Nothing is confined to them.
+            Nothing is confined to them. "auto" takes them from the spread of the elites.
+        distinct: Whether the worse of two elites with equal measures goes even while there is room.
     """
 
     kind = "voronoi archive"
+    fixed = (*Archive.fixed, "distinct")
 
     def __init__(
         self,
@@ -35,8 +37,9 @@ class VoronoiArchive(Archive):
         measure_dim: int,
         capacity: int,
         metric: Literal["euclidean", "hamming"] = "euclidean",
-        ranges: ArrayLike | None = None,
-        qd_score_offset: float = 0.0,
+        ranges: ArrayLike | Literal["auto"] | None = None,
+        distinct: bool = False,
+        qd_score_offset: Offset = 0.0,
         extra_fields: FieldSpecs | None = None,
         seed: int | None = 0,
     ) -> None:
@@ -44,8 +47,14 @@ class VoronoiArchive(Archive):
         self.measure_dim = checks.integer("measure_dim", measure_dim, 1, MAX_DIM)
         self.capacity = checks.integer("capacity", capacity, 1, MAX_CAPACITY)
         self.metric = checks.choice("metric", metric, ("euclidean", "hamming"))
-        self._ranges = None if ranges is None else checks.intervals("ranges", ranges, self.measure_dim)
-        self.store = _core.Archive.voronoi(self.sizes, self.measure_dim, self.capacity, metric, self._ranges)
+        self.distinct = checks.instance("distinct", distinct, bool)
+        is_auto = isinstance(ranges, str) and ranges == "auto"
+        box = None if ranges is None or is_auto else checks.intervals("ranges", ranges, self.measure_dim)
+        self._ranges = "auto" if is_auto else box
+        learns = is_auto and metric != "hamming"  # which no scale can change
+        self.store = _core.Archive.voronoi(
+            self.sizes, self.measure_dim, self.capacity, metric, box, learns, distinct
+        )
 
     @property
     def cells(self) -> int:
@@ -54,4 +63,4 @@ class VoronoiArchive(Archive):
     @property
     def settings(self) -> State:
         own = {"measure_dim": self.measure_dim, "capacity": self.capacity, "metric": self.metric}
-        return super().settings | own | {"ranges": self._ranges}
+        return super().settings | own | {"ranges": self._ranges, "distinct": self.distinct}

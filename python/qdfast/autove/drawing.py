@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,33 +14,49 @@ from qdfast.search.evaluation.jobs import Columns
 
 Render = Callable[[Floats], ArrayLike]
 Objective = Callable[..., ArrayLike]
+ObjectiveInput = Literal["bitmaps", "solutions", "both"]
 
-_SOLUTION_NAMES = ("solution", "solutions", "genes", "latents")
-_IMAGE_NAMES = ("bitmap", "bitmaps", "image", "images")
+_SOLUTION_WORDS = {"solution", "gene", "genome", "genotype", "latent", "param", "parameter"}
+_IMAGE_WORDS = {"bitmap", "image", "img", "pixel", "picture"}
+_INPUTS = {"bitmaps": ["bitmaps"], "solutions": ["solutions"], "both": ["solutions", "bitmaps"]}
 _DRAWINGS = "the result of render"
 
 
 class Scorer:
-    """Gives the user's objective the solutions, the images or both, as its parameters ask."""
+    """Gives the user's objective the solutions, the images or both."""
 
-    def __init__(self, objective: Objective) -> None:
+    def __init__(self, objective: Objective, takes: ObjectiveInput | None = None) -> None:
         checks.function("objective", objective)
-        names = users_code.parameter_names(objective, required=True)
-        if len(names) > 2:
-            raise TypeError(
-                f"objective must take (bitmaps), (solutions) or (solutions, bitmaps), got {names}"
-            )
-        if len(names) == 2:
-            self._order = [1, 0] if names[0] in _IMAGE_NAMES or names[1] in _SOLUTION_NAMES else [0, 1]
-        else:
-            self._order = [0] if names and names[0] in _SOLUTION_NAMES else [1]
-        self._objective = objective
+        checks.choice("objective_takes", takes, (None, *_INPUTS))
+        self._objective, self._inputs = objective, _INPUTS[takes] if takes else _inputs_by_name(objective)
 
     def __call__(self, solutions: Floats, bitmap: Array) -> Columns:
-        given = " and ".join(("solutions", "bitmaps")[index] for index in self._order)
-        scores = users_code.call(self._objective, *((solutions, bitmap)[index] for index in self._order))
-        name = f"the result of objective, which was given the {given},"
-        return {"objective": checks.floats(name, scores, (len(solutions),)).copy()}
+        known = {"solutions": solutions, "bitmaps": bitmap}
+        given = f"which was given the {' and '.join(self._inputs)} (objective_takes= chooses)"
+        try:
+            scores = users_code.call(self._objective, *(known[name] for name in self._inputs))
+        except Exception as error:
+            error.add_note(f"It was raised in the objective, {given}.")
+            raise
+        return {
+            "objective": checks.scores(f"the result of objective, {given},", scores, len(solutions)).copy()
+        }
+
+
+def _inputs_by_name(objective: Objective) -> list[str]:
+    names = users_code.parameter_names(objective, required=True)
+    if len(names) > 2:
+        raise TypeError(f"objective must take (bitmaps), (solutions) or (solutions, bitmaps), got {names}")
+    kinds = [_kind_of(name) for name in names]
+    if len(names) < 2:
+        return ["solutions" if kinds == ["solutions"] else "bitmaps"]
+    is_swapped = kinds[0] != kinds[1] and (kinds[0] == "bitmaps" or kinds[1] == "solutions")
+    return _INPUTS["both"][:: -1 if is_swapped else 1]
+
+
+def _kind_of(parameter: str) -> str | None:
+    words = {word.removesuffix("s") for word in parameter.lower().split("_")}
+    return "bitmaps" if words & _IMAGE_WORDS else "solutions" if words & _SOLUTION_WORDS else None
 
 
 @dataclass(frozen=True)

@@ -76,11 +76,12 @@ class Engine:
             measure_dim=form.height * form.width if by_pixels else vae.latent_dim,
             capacity=settings["capacity"],
             metric="hamming" if by_pixels and not form.grey else "euclidean",
+            qd_score_offset="auto",
             extra_fields={"bitmap": form.field},
         )
-        emitter = GaussianEmitter(
-            sigma=settings["sigma"] * np.ptp(bounds, axis=1), batch_size=settings["batch_size"]
-        )
+        widths = np.ptp(bounds, axis=1)
+        widths[widths == 0] = 1  # a sigma must be above 0, though the bounds hold such a gene still
+        emitter = GaussianEmitter(sigma=settings["sigma"] * widths, batch_size=settings["batch_size"])
         search = Search(
             archive,
             [emitter],

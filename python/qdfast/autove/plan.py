@@ -6,7 +6,7 @@ import numpy as np
 
 from qdfast._base import checks
 from qdfast._base.checks import Array
-from qdfast.autove.drawing import Drawer, Objective, Render, Scorer, form_column
+from qdfast.autove.drawing import Drawer, Objective, ObjectiveInput, Render, Scorer, form_column
 from qdfast.autove.engine import Engine
 from qdfast.images.form import keep_solid
 from qdfast.search.evaluation.jobs import EVALUATE, Columns, Job
@@ -22,10 +22,16 @@ class AutoVEPlan(Plan):
     title = "Searching"
 
     def __init__(
-        self, engine: Engine, objective: Objective, render: Render | None, target: int, progress: bool
+        self,
+        engine: Engine,
+        objective: Objective,
+        render: Render | None,
+        target: int,
+        progress: bool,
+        takes: ObjectiveInput | None = None,
     ) -> None:
         self._engine, self.target, self._progress = engine, target, progress
-        scorer = Scorer(objective)
+        scorer = Scorer(objective, takes)
         checks.function("render", render, optional=engine.is_latent and not engine.must_draw_start)
         if render and not engine.is_latent:
             self.tasks = {EVALUATE: Task("render or objective", Drawer(render, scorer), (render, objective))}

@@ -12,7 +12,7 @@ from qdfast._base.checks import Array
 from qdfast._base.frozen import Frozen
 from qdfast.archives import Archive
 from qdfast.archives.voronoi import MAX_CAPACITY
-from qdfast.autove.drawing import Objective, Render
+from qdfast.autove.drawing import Objective, ObjectiveInput, Render
 from qdfast.autove.engine import Engine
 from qdfast.autove.latent_space import LatentSpace, vae_class
 from qdfast.autove.plan import AutoVEPlan
@@ -79,7 +79,7 @@ class AutoVE(Frozen, Resumable):
         seed: int | None = None,
     ) -> None:
         key = checks.seed(seed)
-        box = None if bounds is None else checks.intervals("bounds", bounds)
+        box = None if bounds is None else checks.bounds(bounds)
         if initial is not None and box is None:
             raise ValueError("initial solutions need bounds")
         examples = None if images is None else checks.images("images", images).copy()
@@ -152,6 +152,7 @@ class AutoVE(Frozen, Resumable):
         *,
         render: Render | None = None,
         generations: int = 1024,
+        objective_takes: ObjectiveInput | None = None,
         **options: Unpack[RunOptions],
     ) -> Self:
         """Train if that is still to do, then search. Warns if the VAE had not converged.
@@ -159,17 +160,19 @@ class AutoVE(Frozen, Resumable):
         The options are those of `Search.run`. Workers run `render` and `objective`, and the VAE stays here.
 
         Args:
-            objective: Returns a score for each row, or NaN for a failure. It gets a batch of bitmaps; or
-                the solutions, if its one parameter is named `solutions`; or both, if it has two parameters.
+            objective: Returns a score for each row, or NaN for a failure.
             render: Turns a batch of solutions into images of shape (n, height, width), black and white or
                 grey in [0, 1]. An image with a NaN is a failure. Needed with `bounds`.
             generations: The total to stop at.
+            objective_takes: "bitmaps", "solutions", or "both" for (solutions, bitmaps). By default, an
+                objective with two parameters gets both. One whose parameter has a name such as `solutions`,
+                `genes` or `params` gets the solutions, and any other gets the bitmaps.
         """
         last, settings = checks.integer("generations", generations, 0), RunSettings(options)
         run_plan(
             self,
             self.engine.ledger,
-            AutoVEPlan(self.engine, objective, render, last, settings.progress),
+            AutoVEPlan(self.engine, objective, render, last, settings.progress, objective_takes),
             settings,
         )
         if self.archive.empty:

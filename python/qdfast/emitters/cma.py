@@ -11,15 +11,20 @@ from qdfast._base import checks
 from qdfast._base.checks import Array, Floats
 from qdfast.archives import Archive, VoronoiArchive
 from qdfast.emitters.built_in import MAX_BATCH, BuiltIn, check_sigma, per_gene
+from qdfast.emitters.folding import Folding
 from qdfast.emitters.rankings import RANKINGS
 from qdfast.emitters.strategies import CMA, MOST_FULL_GENES, Strategy
 from qdfast.space import Space
+
+_SHRINK, _REGROW, _LEAST_REACH = 0.5, 1.1, 1e-9
+"""How an instance's starting step changes when its samples all fail, and when some do not."""
 
 
 class CMAEmitter(BuiltIn):
     """Runs CMA-ES towards what the archive lacks. An instance that stalls restarts from a random elite.
 
-    Samples outside the bounds are mirrored into them.
+    Samples are folded smoothly into the bounds. An instance whose samples all fail restarts with half its
+    step.
 
     Args:
         sigma: The starting step in the genes' own units, one number or one a gene. The default is a tenth
@@ -66,12 +71,14 @@ class CMAEmitter(BuiltIn):
         annealed = archive.learning_rate is not None
         ranking = self.ranking or ("value" if annealed or isinstance(archive, VoronoiArchive) else "status")
         patient = annealed or ranking == "objective"
-        self._ranking, self._space, self._widths = ranking, space, np.diff(space.bounds).T
+        self._ranking, self._x0, self._archive = ranking, space.x0, archive
         self._needs_gain = self.restart == "no_improvement" or (self.restart is None and not patient)
-        self._unit = per_gene("sigma", self.sigma, space, 0.1)
-        self._strategy = self.make_strategy(space.dim)
+        self._folding = Folding(space, per_gene("sigma", self.sigma, space, 0.1))
+        self._strategy = self.make_strategy(self._folding.dim)
+        self._reach = np.ones(self.instances)
+        """The share of sigma that each instance restarts with."""
         self._restarting, self._was_told = np.ones(self.instances, bool), False
-        self._noise = np.zeros((self.instances, self.batch_size, space.dim))
+        self._noise = np.zeros((self.instances, self.batch_size, self._folding.dim))
 
     def spare(self) -> Self:
         """Further instances, since a strategy cannot sample again before it has learned."""
@@ -80,23 +87,25 @@ class CMAEmitter(BuiltIn):
     def ask(self, archive: Archive, rng: np.random.Generator) -> Floats:
         _core.fill_normal(int(rng.integers(2**63)), self._noise)
         if count := int(self._restarting.sum()):
-            starts = self._space.x0
+            starts = None if self._x0 is None else self._x0[None]
             if starts is None or (self._was_told and not archive.empty):
                 starts = archive.sample_elites(count, rng=rng)["solution"]
-            self._strategy.restart(self._restarting, starts / self._unit)
-        samples = self._strategy.sample(self._noise).reshape(-1, self._space.dim)
-        samples *= self._unit
-        return self._space.mirror(samples)
+            self._strategy.restart(self._restarting, self._folding.samples(starts))
+            self._strategy.sigma[self._restarting] *= self._reach[self._restarting]
+        return self._folding.solutions(self._strategy.sample(self._noise).reshape(-1, self._folding.dim))
 
     def tell(self, solution: Floats, objective: Floats, measures: Floats, added: dict[str, Array]) -> None:
         shape = self.instances, self.batch_size
-        status = added["status"].reshape(shape)
-        scores = RANKINGS[self._ranking](objective.reshape(shape), status, added["value"].reshape(shape))
+        status, value = added["status"].reshape(shape), added["value"].reshape(shape)
+        if not self._was_told and self._x0 is not None and np.array_equal(solution[0], self._x0):
+            self._noise[0, 0] = 0  # the search put x0, which is the mean, in that sample's place
+        scores = RANKINGS[self._ranking](objective.reshape(shape), status, value)
         self._strategy.update(self._noise, np.lexsort([-score for score in reversed(scores)]))
+        self._adapt_reach(value.max(axis=1) == -np.inf)
 
-        flat = scores[-1].max(axis=1) == scores[-1].min(axis=1)
+        flat = np.logical_and.reduce([score.max(axis=1) == score.min(axis=1) for score in scores])
         # Mirrored many times over, the samples would be uniform whatever the instance has learned.
-        too_wide = (self._strategy.deviations() * self._unit > self._widths).all(axis=1)
+        too_wide = (self._strategy.deviations() > self._folding.widths).all(axis=1)
         gained_nothing = self._needs_gain & ~status.any(axis=1)
         self._restarting, self._was_told = self._strategy.stalled() | flat | too_wide | gained_nothing, True
 
@@ -104,6 +113,8 @@ class CMAEmitter(BuiltIn):
         own = {
             "fresh": self._restarting.copy(),
             "noise": self._noise.copy(),
+            "reach": self._reach.copy(),
+            "margin": self._folding.margin.copy(),
             "told": np.array(self._was_told),
         }
         return self._strategy.get_state() | own
@@ -112,4 +123,14 @@ class CMAEmitter(BuiltIn):
         self._strategy.set_state(state)
         self._restarting = checks.shaped("fresh", state["fresh"], self._restarting.shape).astype(bool)
         self._noise = checks.finite("noise", state["noise"], self._noise.shape).copy()
+        self._reach = checks.finite("reach", state["reach"], self._reach.shape).copy()
+        self._folding.margin = checks.finite("margin", state["margin"], (self._folding.dim,)).copy()
         self._was_told = bool(state["told"])
+
+    def _adapt_reach(self, has_failed: Array) -> None:
+        if (
+            has_failed.any() and not self._archive.empty
+        ):  # without an elite, nothing valid is known to be near
+            self._reach[has_failed] *= _SHRINK
+            self._reach[self._reach < _LEAST_REACH] = 1  # then the step was not to blame
+        np.minimum(self._reach * _REGROW, 1, out=self._reach, where=~has_failed)

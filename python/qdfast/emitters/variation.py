@@ -107,7 +107,6 @@ class LatticeEmitter(VariationEmitter):
         return _core.Variation.lattice(self.batch_size, space.bounds, self.steps, self.rate)
 
     def snap(self, solutions: Floats, space: Space) -> Floats:
-        low, high = space.bounds.T
-        levels = np.floor((solutions - low) / (high - low) * (self.steps + 1))
-        snapped: Floats = np.minimum(low + levels / self.steps * (high - low), high)
+        snapped = solutions.copy()
+        self.operator(space).snap(snapped)
         return snapped

@@ -13,6 +13,7 @@ from qdfast._base.checks import Floats
 from qdfast._base.frozen import Frozen
 from qdfast.archives import GridArchive
 from qdfast.archives.base import MAX_DIM
+from qdfast.archives.extents import NOTHING_SEEN, Extents, from_table
 from qdfast.meta.feature_map import MAX_FEATURES, FeatureMap, to_unit
 from qdfast.storage import State, Stored
 
@@ -55,6 +56,7 @@ class Database(Frozen, Stored):
         )
         bin_size = checks.integer("bin_size", bin_size)
         self._native = _core.Database(self.solution_dim, self.feature_dim, self.capacity, bin_size)
+        self._extents, self._offered = np.tile(NOTHING_SEEN, (self.feature_dim, 1)), 0
 
     def __len__(self) -> int:
         return self._native.sizes()[0]
@@ -66,12 +68,18 @@ class Database(Frozen, Stored):
     def bin_size(self) -> int:
         return self._native.sizes()[2]
 
+    @property
+    def extents(self) -> Extents:
+        """How far each feature has reached before it was clipped, and how often it left its range."""
+        return from_table(self._extents, self._offered)
+
     def add(self, solution: ArrayLike, objective: ArrayLike, features: ArrayLike) -> None:
         """Offer a batch. Rows that are not finite, or are already there, are passed over."""
         genes = checks.floats("solution", solution, (None, self.solution_dim))
-        scores = checks.floats("objective", objective, (len(genes),))
-        unit = to_unit(checks.columns("features", features, len(genes), self.feature_dim), self.ranges)
-        self._native.add(genes, scores, unit)
+        scores = checks.scores("objective", objective, len(genes))
+        values = checks.columns("features", features, len(genes), self.feature_dim)
+        self._native.add(genes, scores, to_unit(values, self.ranges))
+        self._offered += _core.note_extents(self._extents, self.ranges, scores, values)
 
     def data(self, *, at_most: int | None = None) -> dict[str, Floats]:
         """Copies of "solution", "objective" and "features": of all entries, or of evenly spaced ones."""
@@ -98,6 +106,7 @@ class Database(Frozen, Stored):
                 solution_dim=self.solution_dim,
                 dims=sizes,
                 ranges=[(0, 1)] * len(sizes),
+                qd_score_offset="auto",
                 extra_fields={"features": (self.feature_dim, float)},
             )
             archive.add(solution, objective, feature_map.core.measures(unit), features=self._from_unit(unit))
@@ -113,13 +122,16 @@ class Database(Frozen, Stored):
         sizes = {"solution_dim": self.solution_dim, "capacity": self.capacity, "bin_size": self.bin_size}
         types = list(enumerate((np.float64, np.float64, np.float32)))
         chunks = [[partial(column, *chunk, *each) for each in types] for chunk in self._chunks()]
-        return {"settings": sizes | {"ranges": self.ranges}, "chunks": chunks}
+        seen = {"extents": self._extents.copy(), "offered": self._offered}
+        return {"settings": sizes | {"ranges": self.ranges}, "chunks": chunks, **seen}
 
     @classmethod
     def from_state(cls, state: State) -> Self:
         database = cls(**state["settings"])
         for chunk in state["chunks"]:
             database._native.restore(*(np.ascontiguousarray(column(), np.float64) for column in chunk))
+        database._extents = checks.floats("extents", state["extents"], database._extents.shape).copy()
+        database._offered = checks.integer("offered", state["offered"], 0)
         return database
 
     def _chunks(self) -> list[tuple[int, int]]:

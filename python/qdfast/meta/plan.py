@@ -1,5 +1,6 @@
 """How the run loop drives a meta-evolution."""
 
+import sys
 from collections.abc import Mapping
 
 import numpy as np
@@ -20,8 +21,15 @@ class MetaPlan(Plan):
     title = "Evolving maps"
     order_matters = False
 
-    def __init__(self, engine: Engine, evaluate: Evaluate, meta_fitness: MetaFitness, budget: int) -> None:
-        self._engine, self.target = engine, budget
+    def __init__(
+        self,
+        engine: Engine,
+        evaluate: Evaluate,
+        meta_fitness: MetaFitness,
+        budget: int,
+        may_pass_budget: bool,
+    ) -> None:
+        self._engine, self.target, self._may_pass_budget = engine, budget, may_pass_budget
         self._call, scorer = (
             wrap_evaluate(evaluate, engine.database.feature_dim, None),
             MapScorer(meta_fitness),
@@ -77,7 +85,10 @@ class MetaPlan(Plan):
             return rounds.Reevaluation(engine, self._call)
         ledger.remembered, ledger.jobs = ledger.remembered | ledger.jobs, {}
         if engine.evaluations < self.target and not self.is_stopped:
-            return (rounds.MetaGeneration if len(engine.database) else rounds.Start)(engine, self._call)
+            kind = rounds.MetaGeneration if len(engine.database) else rounds.Start
+            return kind(
+                engine, self._call, sys.maxsize if self._may_pass_budget else self.target - engine.evaluations
+            )
         if engine.meta_fitness is None and len(engine.database):
             return rounds.FinalScore(engine, self._call, self._draws)
         return None

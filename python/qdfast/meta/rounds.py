@@ -15,7 +15,7 @@ from qdfast.archives import GridArchive
 from qdfast.archives.store import failed_rows
 from qdfast.meta.engine import Engine, Offer, Stream
 from qdfast.meta.feature_map import FeatureMap
-from qdfast.meta.scoring import META_FITNESS, scoring_arguments, scoring_job
+from qdfast.meta.scoring import META_FITNESS, score_of, scoring_arguments, scoring_job
 from qdfast.search import Search
 from qdfast.search.engine import refuse_total_failure
 from qdfast.search.evaluation.functions import EvaluateCall
@@ -53,17 +53,18 @@ class _MapRun:
         feature_map: FeatureMap,
         archive: GridArchive,
         index: int,
+        budget: int,
         initial: int | Floats | None = None,
     ) -> None:
         self._round, self._feature_map, self.archive = owner, feature_map, archive
         engine, self.offers = owner.engine, list[Offer]()
-        seed = engine.key(Stream.SEARCH, index)
+        self.rows_left, seed = budget, engine.key(Stream.SEARCH, index)
         self._search = Search(
             archive, engine.emitters, bounds=engine.settings["bounds"], initial=initial, seed=seed
         ).engine
 
     def ask(self, number: int) -> Job:
-        self._batch = self._search.open_batch()
+        self._batch = self._search.open_batch(self.rows_left)
         return self._round.engine.ledger.open(Job(number, self._batch.solutions))
 
     def arguments(self, job: Job) -> Columns:
@@ -73,10 +74,15 @@ class _MapRun:
         self._batch.solutions, objective, features = offer = self._round.offer(job)
         self._search.close_batch(self._batch, objective, self._feature_map(features), {"features": features})
         self.offers.append(offer)
+        self.rows_left -= len(objective)
 
 
 class Start(Round):
     """Gives an empty database its first entries."""
+
+    def __init__(self, engine: Engine, call: EvaluateCall, budget: int) -> None:
+        super().__init__(engine, call)
+        self._budget = budget
 
     def ask(self, active: Mapping[int, Job]) -> Job | None:
         if active:
@@ -84,7 +90,7 @@ class Start(Round):
         engine, initial, middle = self.engine, self.engine.settings["initial"], self.engine.evolver.middle
         if engine.evaluations and isinstance(initial, np.ndarray):
             initial = len(initial)  # given solutions that all failed are not tried again
-        self._run = _MapRun(self, middle, engine.build(middle), 0, initial=initial)
+        self._run = _MapRun(self, middle, engine.build(middle), 0, self._budget, initial)
         return self._run.ask(engine.first_job)
 
     def arguments(self, job: Job) -> Columns:
@@ -99,13 +105,15 @@ class Start(Round):
 class MetaGeneration(Round):
     """Each map gets some batches and then a score. The maps are independent, so they may run side by side."""
 
-    def __init__(self, engine: Engine, call: EvaluateCall) -> None:
+    def __init__(self, engine: Engine, call: EvaluateCall, budget: int) -> None:
+        """The maps share the `budget` equally, if it does not last for all their batches."""
         super().__init__(engine, call)
         self._points = engine.evolver.sample(engine.key(Stream.MAPS))
         maps = [engine.evolver.map_at(point) for point in self._points]
         archives = engine.database.build(maps, engine.settings["dims"])
         self._runs = [
-            _MapRun(self, *pair, index) for index, pair in enumerate(zip(maps, archives, strict=True))
+            _MapRun(self, *pair, index, (budget + index) // len(maps))
+            for index, pair in enumerate(zip(maps, archives, strict=True))
         ]
         self._batches = engine.settings["generations_per_map"]
         self._scored: dict[int, Columns] = {}
@@ -114,7 +122,7 @@ class MetaGeneration(Round):
         for index, run in enumerate(self._runs):
             number = self.engine.first_job + index * (self._batches + 1) + len(run.offers)
             if number not in active and index not in self._scored:
-                is_filled = len(run.offers) == self._batches
+                is_filled = len(run.offers) == self._batches or not run.rows_left
                 return self.engine.ledger.open(scoring_job(number)) if is_filled else run.ask(number)
         return None
 
@@ -134,7 +142,7 @@ class MetaGeneration(Round):
         if len(self._scored) < len(self._runs):
             return False
         engine, scored = self.engine, [self._scored[index] for index in range(len(self._runs))]
-        scores = np.concatenate([each["objective"] for each in scored])
+        scores = np.array([score_of(each) for each in scored])
         valid = scores[~np.isnan(scores)].tolist() or [math.nan]
         cost = sum(int(each["cost"][0]) for each in scored if "cost" in each)
         elites = sum(len(run.archive) for run in self._runs) / len(self._runs)
@@ -168,7 +176,7 @@ class FinalScore(Round):
         )
 
     def tell(self, job: Job) -> bool:
-        self._scores.append(float(job.results["objective"][0]))
+        self._scores.append(score_of(job.results))
         if len(self._scores) < self._draws:
             return False
         self.engine.meta_fitness = sum(self._scores) / self._draws

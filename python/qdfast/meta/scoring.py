@@ -21,17 +21,22 @@ _FIELDS = ("solution", "objective", "measures", "features")
 class MapScorer:
     def __init__(self, function: MetaFitness) -> None:
         checks.function("meta_fitness", function)
-        self._function, self.is_random = function, "rng" in users_code.parameter_names(function)
+        self._function, self.is_random = function, users_code.asks_for(function, "rng")
 
     def __call__(self, solutions: Floats, seeds: Array, **elites: Array) -> Columns:
         rng = {"rng": np.random.default_rng(int(seeds[0]))} if self.is_random else {}
         result = users_code.call(self._function, {name: elites[name][0] for name in _FIELDS}, **rng)
         raw, cost = result if isinstance(result, tuple) and len(result) == 2 else (result, 0)
-        score = float(checks.floats("the result of meta_fitness", raw, ()))
         return {
-            "objective": np.array([score if math.isfinite(score) else math.nan]),
+            "objective": np.array([checks.score("the result of meta_fitness", raw)]),
             "cost": np.array([checks.integer("the cost of meta_fitness", cost, 0)]),
         }
+
+
+def score_of(results: Columns) -> float:
+    """NaN for any failure."""
+    score = float(results["objective"][0])
+    return score if math.isfinite(score) else math.nan
 
 
 def scoring_job(number: int) -> Job:

@@ -10,6 +10,7 @@ from qdfast._base import checks, users_code
 from qdfast._base.checks import Floats
 from qdfast._base.frozen import Frozen
 from qdfast.archives import GridArchive
+from qdfast.archives.extents import warn_if_outside
 from qdfast.emitters import Emitter, GaussianEmitter, IsoLineEmitter, from_settings
 from qdfast.meta.database import Database
 from qdfast.meta.engine import HISTORY, Engine
@@ -62,7 +63,7 @@ class MetaEvolution(Frozen, Resumable):
         bin_size: int = 5000,
         seed: int | None = None,
     ) -> None:
-        box, sizes, key = checks.intervals("bounds", bounds), checks.counts("dims", dims), checks.seed(seed)
+        box, sizes, key = checks.bounds(bounds), checks.counts("dims", dims), checks.seed(seed)
         middle = FeatureMap(feature_map, ranges=ranges, measure_dim=len(sizes), hidden=hidden)
         database = Database(solution_dim=len(box), ranges=ranges, capacity=capacity, bin_size=bin_size)
         if emitters is None:
@@ -152,6 +153,7 @@ class MetaEvolution(Frozen, Resumable):
         meta_fitness: MetaFitness,
         *,
         evaluations: int,
+        whole_generations: bool = False,
         **options: Unpack[RunOptions],
     ) -> Self:
         """Go on until the budget is spent.
@@ -163,10 +165,20 @@ class MetaEvolution(Frozen, Resumable):
             evaluate: Takes a batch of solutions and returns (objective, base features).
             meta_fitness: Takes a map's elites, as a dict with "solution", "objective", "measures" and
                 "features", and returns a score to maximise, or (score, evaluations that it took). If it
-                has a parameter named `rng` it gets a seeded generator, and the result is a mean of 20 calls.
-            evaluations: The total to stop at. The last meta-generation may pass it.
+                has a parameter named `rng` that you have given no value, it gets a seeded generator, and the
+                result is a mean of 20 calls.
+            evaluations: The total to stop at. The last meta-generation is cut to fit. Only what its
+                meta-fitness reports, which is known afterwards, can pass it.
+            whole_generations: Finish the last meta-generation instead, as the paper does. Then a run that is
+                given a larger budget later ends as one that had it from the start.
         """
-        plan = MetaPlan(self.engine, evaluate, meta_fitness, checks.integer("evaluations", evaluations))
+        plan = MetaPlan(
+            self.engine,
+            evaluate,
+            meta_fitness,
+            checks.integer("evaluations", evaluations),
+            bool(whole_generations),
+        )
         run_plan(self, self.engine.ledger, plan, RunSettings(options))
         if not len(self.database):
             raise RuntimeError(
@@ -179,6 +191,8 @@ class MetaEvolution(Frozen, Resumable):
                 else "the start took the whole budget"
             )
             users_code.warn(f"the feature map has not evolved: {cause}")
+        database = self.database
+        warn_if_outside(database.extents, database.ranges, "feature", "Features are clipped to their ranges")
         return self
 
     def get_state(self) -> State:

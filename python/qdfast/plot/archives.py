@@ -12,6 +12,7 @@ from qdfast._base import checks
 from qdfast._base.checks import Array, Floats
 from qdfast.archives import Archive, CellArchive, GridArchive
 from qdfast.plot.canvas import archive_of, axes_or_new
+from qdfast.plot.open_ends import mark_open_ends
 
 _PIXELS = 512
 _MOST_MARKERS = 20_000
@@ -30,6 +31,8 @@ def heatmap(
     colorbar: bool = True,
 ) -> Axes:
     """Colour the cells of a grid or CVT archive by objective. A Voronoi archive gets a `scatter`.
+
+    Where a measure has left its range, that edge is drawn as open-ended, and the label tells its span.
 
     Args:
         archive: An archive, or a search that has one.
@@ -68,6 +71,7 @@ def heatmap(
         source.measure_dim,
         hidden=source.measure_dim > len(shown) + len(cuts),
     )
+    mark_open_ends(ax, source.extents, shown, box)
     return ax
 
 

@@ -73,7 +73,8 @@ class Call:
     def withdraw_stop(self) -> None:
         self._earlier.stops.pop()
 
-    def end(self, done: int) -> None:
-        self._earlier.lead = done - (self.ended_at or max(self._start, min(done, self.target)))
+    def end(self, done: int, target: int) -> None:
+        """`target` may differ from the one that the call began with, if that was an estimate."""
+        self._earlier.lead = done - (self.ended_at or max(self._start, min(done, target)))
         if not self._earlier.lead:
             self._earlier.unfinished = None

@@ -43,27 +43,26 @@ class Engine:
             totals = self.archive.totals
             self.origin = [totals.elites, totals.objective_sum]
 
-    def open_batch(self) -> Job:
+    @property
+    def evaluations(self) -> int:
+        return int(self.core.history(max(self.core.generation() - 1, 0))[:, 0].sum())
+
+    def open_batch(self, most_rows: int | None = None) -> Job:
         if self.lacking:
             raise ValueError(self.lacking)
         ledger, emitters, store = self.ledger, self.emitters, self._store
         number = self._next_number() if ledger.jobs else self.core.generation()
-        if number and emitters.is_in_core and store and not ledger.remembered:  # the usual case, kept short
+        if (
+            number and emitters.is_in_core and store and not (ledger.remembered or most_rows)
+        ):  # the usual case
             job = ledger.jobs[number] = Job(number, self.core.ask(store, number))
             return job
-        if not number:
-            self.note_origin()
-        if self.start.is_due(number, self.archive):
-            key = self.core.key(number, START_STREAM)
-            return ledger.open(Job(number, self.start.solutions(number, key, is_extra=bool(ledger.jobs))))
         # Asking may change a user's emitter, so it must not be done twice.
         with signals.uninterrupted() if emitters.has_users_code else nullcontext():
-            if not (ready := emitters.ready(ledger.jobs.values())):
-                raise RuntimeError(
-                    "every emitter waits for the results of its last batch; tell that one first, or give the "
-                    "emitters a `spare` method"
-                )
-            return ledger.open(emitters.ask(self.core, number, ready))
+            job = self._propose(number)
+            if most_rows:
+                job.cut(most_rows)
+            return ledger.open(job)
 
     def close_batch(
         self, job: Job, objective: ArrayLike, measures: ArrayLike, fields: Mapping[str, ArrayLike]
@@ -84,21 +83,29 @@ class Engine:
             self.emitters.tell(job.shares, Results(job.id, *rows[:3], named, added["status"], added["value"]))
         return added
 
-    def next_job(self, active: Mapping[int, Job], last_generation: int) -> Job | None:
-        """An open batch that is not being worked on, or else a new one if that is useful now."""
+    def next_job(
+        self, active: Mapping[int, Job], last_generation: float, rows_left: int | None = None
+    ) -> Job | None:
+        """An open batch that is not being worked on, or else a new one if that is useful now.
+
+        `rows_left` is what the budget has left once the `active` jobs are told.
+        """
         jobs = self.ledger.jobs
         if jobs and (replacement := self.ledger.replacement):
             return None if replacement.id in active else replacement
-        if self.core.generation() + len(active) >= last_generation:
+        if self.core.generation() + len(active) >= last_generation or rows_left == 0:
             return None
         if not jobs:
-            return self.open_batch()
+            return self.open_batch(rows_left)
         if waiting := jobs.keys() - active.keys():
-            return jobs[min(waiting)]
+            job = jobs[min(waiting)]
+            if rows_left and job.finished is None:
+                job.cut(rows_left)
+            return job
         # Given solutions are worth waiting for: random ones in the meantime would be wasted.
         if (self.start.is_given and self.archive.empty) or not self.emitters.ready(jobs.values()):
             return None
-        return self.open_batch()
+        return self.open_batch(rows_left)
 
     def core_store(self) -> _core.Archive | None:
         """The archive's store, if the core can now ask for the next batch and add it without Python."""
@@ -132,6 +139,22 @@ class Engine:
         history = checks.floats("history", state["history"], (None, RECORD_SIZE))
         self.seed = checks.seed(state["key"])
         self.core = _core.Search(self.seed, self.emitters.operators, self.space.x0, history)
+
+    def _propose(self, number: int) -> Job:
+        jobs = self.ledger.jobs
+        if not number:
+            self.note_origin()
+        if self.start.is_due(number, self.archive):
+            return Job(
+                number, self.start.solutions(number, self.core.key(number, START_STREAM), is_extra=bool(jobs))
+            )
+        if not (ready := self.emitters.ready(jobs.values())):
+            raise RuntimeError(
+                "every emitter waits for the results of its last batch; tell that one first, or give the "
+                "emitters a `spare` method"
+            )
+        job = self.emitters.ask(self.core, number, ready)
+        return job if number else self.start.lead_with_x0(job)
 
     def _next_number(self) -> int:
         jobs = self.ledger.jobs

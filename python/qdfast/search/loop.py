@@ -10,6 +10,7 @@ from qdfast._base.progress import Update
 from qdfast.search.calls import Call
 from qdfast.search.evaluation.evaluator import Evaluator
 from qdfast.search.evaluation.jobs import EVALUATE, Columns, Job
+from qdfast.search.failure_watch import FailureWatch
 from qdfast.search.function_check import FunctionCheck
 from qdfast.search.ledger import ASK, TELL, Ledger
 from qdfast.search.options import RunSettings
@@ -36,6 +37,10 @@ class Loop:
         self._active: dict[int, Job] = {}
         """The jobs being worked on, in the order that they were asked for."""
         self._last_asked = -math.inf
+        is_first_run = not (plan.done or ledger.witnesses)
+        self._watches = {
+            key: FailureWatch(task.name, is_first_run=is_first_run) for key, task in plan.tasks.items()
+        }
         self._workers = self._here = Evaluator(plan.tasks, settings, self._record)
         if settings.is_parallel:
             from qdfast.search.evaluation.parallel import ParallelEvaluator
@@ -115,6 +120,7 @@ class Loop:
         if self._keeper:
             has_witness = self._check.is_vouched_for(job.task)
             self._keeper.log_results(job, rows, results, slow_seconds, has_witness=has_witness)
+        self._watches[job.task].note(results["objective"], results.get("measures"), len(job.solutions))
 
     def _tell(self, job: Job) -> None:
         del self._active[job.id]
@@ -146,7 +152,7 @@ class Loop:
     def _take_shortcut(self) -> bool:
         plan, before = self._plan, self._plan.done
         most = 1 if self._settings.callback else plan.target
-        outcome = plan.take_shortcut(most, self._check.last_unwatched_job(EVALUATE))
+        outcome = plan.take_shortcut(most, self._check.last_unwatched_job(EVALUATE), self._watches[EVALUATE])
         if outcome and self._ask():
             self._here.settle(self._here.next_part(), outcome)
         if has_moved := plan.done > before:

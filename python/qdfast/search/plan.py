@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from qdfast.search.evaluation.jobs import Columns, Job
 from qdfast.search.evaluation.tasks import Outcome, Task
+from qdfast.search.failure_watch import FailureWatch
 
 
 class Plan(ABC):
@@ -49,7 +50,10 @@ class Plan(ABC):
     def note(self) -> str | None:
         """What to show beside the progress bar, or None to show no bar yet."""
 
-    def take_shortcut(self, most_generations: int, last_job: int) -> Outcome | None:
+    def retarget(self) -> None:  # noqa: B027
+        """Work out `target` anew, where it is only an estimate."""
+
+    def take_shortcut(self, most_generations: int, last_job: int, watch: FailureWatch) -> Outcome | None:
         """Do some generations without the loop, if that is possible now, up to the job of this number.
 
         An outcome belongs to the job that `ask` gives next.

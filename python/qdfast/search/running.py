@@ -43,6 +43,7 @@ def _run(
         checkpoint = cleanup.enter_context(Checkpoint.claim(settings.checkpoint, system))
         replay(checkpoint.resume(), ledger)
     plan.target = call.target
+    plan.retarget()
 
     check = cleanup.enter_context(
         closing(FunctionCheck(plan.tasks, ledger.witnesses, ledger.former_functions, settings))
@@ -64,7 +65,8 @@ def _run(
     try:
         call.begin(plan.done, has_callback=bool(settings.callback))
         loop.work(keeper, show)
-        call.end(plan.done)
+        plan.retarget()
+        call.end(plan.done, plan.target)
     except BaseException as error:
         keeper.save_last(error)
         raise

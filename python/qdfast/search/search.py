@@ -18,6 +18,7 @@ from qdfast.search.emitter_group import EmitterGroup
 from qdfast.search.engine import Engine
 from qdfast.search.evaluation.functions import Evaluate
 from qdfast.search.evaluation.jobs import Job
+from qdfast.search.failure_watch import FailureWatch, has_failure
 from qdfast.search.options import Catch, OnChange, RunOptions, RunSettings
 from qdfast.search.running import run_plan
 from qdfast.search.scheduler import Scheduler
@@ -45,7 +46,8 @@ class Search(Frozen, Resumable):
         archive: The archive that the search fills.
         emitters: Each gives some solutions to every batch.
         bounds: A (low, high) pair for each gene; None leaves a side open.
-        x0: A solution to start around. Without it, an empty archive starts from a Sobol sample of the bounds.
+        x0: A solution to evaluate first and to start around. Without it, an empty archive starts from a Sobol
+            sample of the bounds.
         initial: The first generation: the size of that sample, or an array of solutions.
         scheduler: Your own `Scheduler`, to ask only some of the emitters for each batch.
         seed: Decides every draw of the search. None draws a fresh one.
@@ -70,6 +72,7 @@ class Search(Frozen, Resumable):
         self.engine = Engine(archive, space, group, Start(initial, space, group), checks.seed(seed))
         self._given_seed = None if seed is None else self.seed
         self._archive_class = archive.own_class
+        self._watch = FailureWatch("an evaluation", is_first_run=False)
         self._asked: dict[int, int] = {}
         """The batch that `ask` last gave to each thread."""
 
@@ -113,7 +116,7 @@ class Search(Frozen, Resumable):
     @property
     def evaluations(self) -> int:
         """The number of solutions told so far, failed ones included."""
-        return int(self.engine.core.history(max(self.generation - 1, 0))[:, 0].sum())
+        return self.engine.evaluations
 
     @property
     def history(self) -> dict[str, Array]:
@@ -158,7 +161,7 @@ class Search(Frozen, Resumable):
             job = ledger.jobs.get(self._asked.get(thread, -1)) or self._only_open_job(thread)
             added = self.engine.close_batch(job, objective, measures, extra_fields)
             self._asked.pop(thread, None)
-        return added
+        return self._watched(added, objective, measures)
 
     def ask_batch(self) -> Batch:
         """A new batch, however many are open. Give its results to `tell_batch`, in any order."""
@@ -178,7 +181,8 @@ class Search(Frozen, Resumable):
                 raise ValueError(
                     f"batch {number} has been told already or was never asked for; {sorted(jobs)} are open"
                 )
-            return self.engine.close_batch(jobs[number], objective, measures, extra_fields)
+            added = self.engine.close_batch(jobs[number], objective, measures, extra_fields)
+        return self._watched(added, objective, measures)
 
     def run(
         self,
@@ -186,6 +190,7 @@ class Search(Frozen, Resumable):
         generations: int | None = None,
         *,
         until: int | None = None,
+        evaluations: int | None = None,
         workers: int | None = None,
         timeout: float | None = None,
         executor: Executor | None = None,
@@ -203,9 +208,12 @@ class Search(Frozen, Resumable):
 
         Args:
             evaluate: Takes a batch of solutions and returns (objective, measures), and perhaps a dict of
-                extra fields. If it has a parameter named `seeds`, it gets an integer for each solution.
+                extra fields. If it has a parameter named `seeds` that you have given no value, it gets an
+                integer for each solution.
             generations: Run this many more.
-            until: Or stop at this total.
+            until: Or stop at this total of generations.
+            evaluations: Or stop at this total of evaluations. The last batch is cut to fit, and an emitter
+                whose rows are cut is not told of them.
             workers: Keep this many evaluations running, each in a process of its own or on the `executor`.
                 A solution that kills its process is a failure.
             timeout: The seconds that one solution may take. Then it is stopped, and is a failure.
@@ -223,8 +231,10 @@ class Search(Frozen, Resumable):
             progress: Show the progress on stderr.
             callback: Called with the search after each generation. Returning True stops the run.
         """
-        if (generations is None) == (until is None):
-            raise TypeError("run needs either generations= (that many more) or until= (a total)")
+        if sum(each is not None for each in (generations, until, evaluations)) != 1:
+            raise TypeError(
+                "run needs either generations= (that many more) or until= or evaluations= (a total)"
+            )
         if any(getattr(type(self), name) is not getattr(Search, name) for name in _STEPS):
             raise TypeError(
                 "run does not call a subclass's ask or tell; use callback=, or call them yourself"
@@ -244,14 +254,18 @@ class Search(Frozen, Resumable):
                 callback=callback,
             )
         )
-        plan = SearchPlan(
-            self.engine, evaluate, settings, 0 if until is None else checks.integer("until", until, 0)
-        )
+        last = 0 if until is None else checks.integer("until", until, 0)
+        budget = None if evaluations is None else checks.integer("evaluations", evaluations, 0)
+        plan = SearchPlan(self.engine, evaluate, settings, last, budget)
         run_plan(self, self.engine.ledger, plan, settings, more)
         if self.archive.empty and self.evaluations:
-            users_code.warn(
-                f"no valid result: all {self.evaluations:,} evaluations gave a NaN or an infinity"
+            have_all_failed = self.history["failures"][-1] == self.evaluations
+            cause = (
+                "gave a NaN or an infinity"
+                if have_all_failed
+                else "failed or were turned away by the archive"
             )
+            users_code.warn(f"no valid result: all {self.evaluations:,} evaluations {cause}")
         return self
 
     def get_state(self) -> State:
@@ -294,6 +308,15 @@ class Search(Frozen, Resumable):
     def set_state(self, state: State) -> None:
         self.engine.set_state(state)
         self.engine.origin, self._asked = state["settings"][_ORIGIN], {}
+
+    def _watched(
+        self, added: dict[str, Array], objective: ArrayLike, measures: ArrayLike
+    ) -> dict[str, Array]:
+        if has_failure(added["value"]):
+            count = len(added["value"])
+            places = checks.columns("measures", measures, count, self.archive.measure_dim)
+            self._watch.note(checks.scores("objective", objective, count), places, count)
+        return added
 
     def _refuse_during_run(self) -> None:
         if self.engine.ledger.runner not in (None, get_ident()):

@@ -1,5 +1,6 @@
 """How the run loop drives a plain search."""
 
+import math
 from collections.abc import Mapping
 
 from qdfast.problems.benchmarks import NativeProblem
@@ -7,6 +8,7 @@ from qdfast.search.engine import Engine
 from qdfast.search.evaluation.functions import Evaluate, wrap_evaluate
 from qdfast.search.evaluation.jobs import EVALUATE, Columns, Job
 from qdfast.search.evaluation.tasks import Outcome
+from qdfast.search.failure_watch import FailureWatch
 from qdfast.search.options import RunSettings
 from qdfast.search.plan import Plan
 from qdfast.search.shortcut import run_cheap_generations
@@ -15,10 +17,15 @@ from qdfast.search.shortcut import run_cheap_generations
 class SearchPlan(Plan):
     title = "Searching"
 
-    def __init__(self, engine: Engine, evaluate: Evaluate, settings: RunSettings, until: int) -> None:
+    def __init__(
+        self, engine: Engine, evaluate: Evaluate, settings: RunSettings, until: int, budget: int | None
+    ) -> None:
+        """It runs `until` a generation, or else until it has spent a `budget` of evaluations."""
         archive = engine.archive
         self._engine, self._call = engine, wrap_evaluate(evaluate, archive.measure_dim, archive.extras)
         self.tasks, self.target = {EVALUATE: self._call.as_task()}, until
+        self._budget = budget
+        self.retarget()
         self._problem = evaluate.core_for(archive) if isinstance(evaluate, NativeProblem) else None
         is_whole_batch = not (
             settings.is_parallel or settings.chunk_size or self.tasks[EVALUATE].one_at_a_time
@@ -31,7 +38,22 @@ class SearchPlan(Plan):
 
     def ask(self, active: Mapping[int, Job]) -> Job | None:
         with self._engine.ledger.lock:
-            return self._engine.next_job(active, 0 if self.is_stopped else self.target)
+            if self._budget is None or self.is_stopped:
+                return self._engine.next_job(active, 0 if self.is_stopped else self.target)
+            promised = self._engine.evaluations + sum(len(job.solutions) for job in active.values())
+            return self._engine.next_job(active, math.inf, max(0, self._budget - promised))
+
+    def retarget(self) -> None:
+        """A budget's target is the generation that spent it, or that will if the batches keep their size."""
+        engine, budget = self._engine, self._budget
+        if budget is None:
+            return
+        if budget <= engine.evaluations:
+            self.target = int(engine.core.history(0)[:, 0].searchsorted(budget)) + 1 if budget else 0
+            return
+        rows = engine.emitters.rows or 1
+        next_rows = engine.start.count if engine.start.is_due(self.done, engine.archive) else rows
+        self.target = self.done + 1 + math.ceil(max(0, budget - engine.evaluations - next_rows) / rows)
 
     def arguments(self, job: Job) -> Columns:
         return self._call.arguments(job.solutions, self._engine.seeds_key(job))
@@ -49,13 +71,20 @@ class SearchPlan(Plan):
         stats = self._engine.archive.stats
         return f"{stats.num_elites:,} elites, QD score {stats.qd_score:.6g}"
 
-    def take_shortcut(self, most_generations: int, last_job: int) -> Outcome | None:
+    def take_shortcut(self, most_generations: int, last_job: int, watch: FailureWatch) -> Outcome | None:
         engine, done = self._engine, self._engine.core.generation()
-        generations = min(most_generations, min(self.target, last_job + 1) - done)
-        if generations <= 0 or self.is_stopped or (store := engine.core_store()) is None:
+        if self.is_stopped or (store := engine.core_store()) is None:
+            return None
+        left = (
+            self.target - done
+            if self._budget is None
+            else (self._budget - engine.evaluations) // engine.emitters.rows
+        )
+        generations = min(most_generations, left, last_job + 1 - done)
+        if generations <= 0:
             return None
         if self._problem is None:
-            return run_cheap_generations(engine, store, self._call, generations, self._catch)
+            return run_cheap_generations(engine, store, self._call, generations, self._catch, watch)
         with engine.ledger.lock:
             engine.core.run(store, self._problem, generations)
         return None

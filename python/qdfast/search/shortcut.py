@@ -8,12 +8,18 @@ from qdfast.search.engine import Engine
 from qdfast.search.evaluation.functions import EvaluateCall, unpack
 from qdfast.search.evaluation.jobs import Job
 from qdfast.search.evaluation.tasks import SLOW_SECONDS, ErrorTypes, Outcome
+from qdfast.search.failure_watch import FailureWatch, has_failure
 
 _BURST_SECONDS = 0.05
 
 
 def run_cheap_generations(
-    engine: Engine, store: _core.Archive, call: EvaluateCall, generations: int, catch: ErrorTypes
+    engine: Engine,
+    store: _core.Archive,
+    call: EvaluateCall,
+    generations: int,
+    catch: ErrorTypes,
+    watch: FailureWatch,
 ) -> Outcome | None:
     """Stops at a call that is slow or goes wrong. Its batch is left open, and its outcome is for the loop."""
     core, checked_rows, lock, now = (
@@ -42,7 +48,9 @@ def run_cheap_generations(
             engine.ledger.open(Job(number, solutions))
             return outcome
         with lock:
-            core.tell(store, rows)
+            _, value = core.tell(store, rows)
+        if has_failure(value):
+            watch.note(rows[1], rows[2], len(value))
         del solutions, answer, rows  # so that the next batch reuses their memory, which is in the cache
         if started > deadline:
             break

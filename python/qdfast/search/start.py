@@ -7,6 +7,7 @@ from qdfast._base import checks
 from qdfast._base.checks import Floats
 from qdfast.archives import Archive
 from qdfast.search.emitter_group import EmitterGroup
+from qdfast.search.evaluation.jobs import Job
 from qdfast.space import Space, sobol
 
 _DEFAULT_COUNT = 128
@@ -42,7 +43,12 @@ class Start:
     def solutions(self, number: int, key: int, *, is_extra: bool) -> Floats:
         """An extra batch is asked for while the first is still open, and has the emitters' size."""
         if isinstance(self.initial, np.ndarray) and (number == 0 or not (self._space.is_boxed or is_extra)):
-            return self.initial
+            x0 = self._space.x0
+            return (
+                self.initial
+                if x0 is None
+                else np.vstack([x0, self.initial[(self.initial != x0).any(axis=1)]])
+            )
         if is_extra and not self._space.is_boxed:
             raise RuntimeError(
                 "tell the initial solutions first: until then the emitters have nothing to vary"
@@ -50,4 +56,19 @@ class Start:
         if not self._space.is_boxed:
             raise ValueError("an empty archive needs finite bounds, x0 or an initial array to start from")
         count = (is_extra and self._emitters.rows) or self.count
-        return self._emitters.snap(sobol(self._space.bounds, count, key))
+        sample = self._emitters.snap(sobol(self._space.bounds, count, key))
+        if self._space.x0 is not None:
+            sample[0] = self._space.x0
+        return sample
+
+    def lead_with_x0(self, job: Job) -> Job:
+        """The emitters' first batch, with `x0` in its first row."""
+        x0 = self._space.x0
+        if x0 is None or np.array_equal(job.solutions[:1], x0[None]):
+            return job
+        if not any(self._emitters.classes):
+            job.solutions[0] = x0
+            return job
+        # A user's emitter is told of exactly what it proposed, so the batch gains a row.
+        shares = [share._replace(start=share.start + 1, stop=share.stop + 1) for share in job.shares]
+        return Job(job.id, np.vstack([x0, job.solutions]), shares)

@@ -1,6 +1,7 @@
 """Brings the state in an older file up to date, before anything reads it or compares its settings.
 
-A migration works on plain values alone, so that no later change to a class can change what it does.
+A migration works on plain values, and asks the core only which cell a point is in. So no later change to a
+class can change what it does.
 """
 
 from collections.abc import Callable
@@ -8,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from qdfast import _core
 from qdfast._base.checks import Array
 
 State = dict[str, Any]
@@ -35,8 +37,67 @@ def _sample_rows(objective: Array) -> list[slice]:
     return [slice(row, row + 1) for row in dict.fromkeys(rows)]
 
 
+def _cells_from_1(settings: State, measures: Array) -> Array:
+    """Version 1 rounded a grid's edges, so that a whole number on one could fall into the cell below.
+
+    Such an elite moves to its right cell. If that holds another, it stays, so that none is lost.
+    """
+    dims, ranges = np.array(settings["dims"]), settings["ranges"]
+    low, width = ranges[:, 0], np.ptp(ranges, axis=1)
+    with np.errstate(over="ignore"):
+        edge = np.rint((measures - low) / width * dims).clip(1, np.maximum(dims - 1, 1))
+    places = np.minimum(edge - (measures < low + edge / dims * width), dims - 1).astype(np.int64)
+    cells = np.ravel_multi_index(tuple(places.T), tuple(dims))
+    right = _core.Archive.grid((1, 0), dims.tolist(), ranges, (None, None)).index_of(measures)
+    taken, has_moved = set(cells.tolist()), True
+    while has_moved:  # each move may free the right cell of another
+        has_moved = False
+        for row in np.flatnonzero(cells != right):
+            if right[row] not in taken:
+                taken ^= {cells[row], right[row]}
+                cells[row], has_moved = right[row], True
+    return np.asarray(cells)
+
+
+def _archive_from_1(state: State) -> State:
+    """Version 1 kept no record of the rows that were offered, so the elites stand in for them."""
+    settings, elites = state["settings"], state["elites"]
+    objective, measures, ranges = elites["objective"], elites["measures"], settings["ranges"]
+    index, extents = np.arange(len(objective)), []
+    if "metric" in settings:
+        settings = settings | {"distinct": False}
+    else:
+        outside = ((measures < ranges[:, 0]) | (measures > ranges[:, 1])).sum(axis=0)
+        reach = measures.min(axis=0, initial=np.inf), measures.max(axis=0, initial=-np.inf)
+        extents = np.column_stack([*reach, outside]).tolist()
+    if "dims" in settings:
+        index = _cells_from_1(settings, measures)
+    if "centroids" in settings:
+        settings = settings | {"follow": None}
+        index = _core.Archive.cvt((1, 0), settings["centroids"], ranges, (None, None), None).index_of(
+            measures
+        )
+    return state | {
+        "settings": settings,
+        "elites": elites | {"index": index, "share_of_minimum": np.zeros(len(objective))},
+        "offered": len(objective),
+        "objective_min_ever": float(objective.min(initial=np.inf)),
+        # The thresholds cannot move with their minimum, since its share in each was not kept.
+        "adapts_threshold_min": "threshold_min" in settings and state["threshold_min"] is None,
+        "extents": extents,
+        "have_centroids_moved": False,
+        "learned_ranges": [],
+    }
+
+
+def _database_from_1(state: State) -> State:
+    unseen = np.tile([np.inf, -np.inf, 0], (len(state["settings"]["ranges"]), 1))
+    return state | {"extents": unseen, "offered": 0}
+
+
 def _search_from_1(state: State) -> State:
-    state = dict(state)
+    archive = _archive_from_1(state["archive"] | {"settings": state["settings"]["archive"]})
+    state = state | {"settings": state["settings"] | {"archive": archive.pop("settings")}, "archive": archive}
     settings, pending, elites = state["settings"], state.pop("pending"), state["archive"]["elites"]
     saved = iter(state["emitters"])
     emitters: list[State] = [
@@ -45,6 +106,8 @@ def _search_from_1(state: State) -> State:
     for each, emitter in zip(settings["emitters"], emitters, strict=True):
         if each["kind"] == "cma":
             emitter["told"] = np.array(emitter["updates"] > 0)
+            emitter["reach"] = np.ones(each["instances"])
+            emitter["margin"] = np.zeros(emitter["mean"].shape[1])  # its means lie behind plain mirrors
     jobs: list[State] = []
     if pending:
         shares = [[emitter, 0, start, stop] for emitter, start, stop in pending["spans"]]
@@ -99,11 +162,18 @@ def _meta_evolution_from_1(state: State) -> State:
     samples = [
         ({"solutions": solution[row]}, {"objective": objective[row]}) for row in _sample_rows(objective)
     ]
-    return state | {"progress": [0, 0], "ledger": _ledger_from_1([], samples)}
+    database = _database_from_1(state["database"])
+    return state | {"database": database, "progress": [0, 0], "ledger": _ledger_from_1([], samples)}
 
 
 MIGRATIONS: list[dict[str, Callable[[State], State]]] = [
-    {"search": _search_from_1, "autove": _autove_from_1, "meta-evolution": _meta_evolution_from_1},
+    {
+        "search": _search_from_1,
+        "autove": _autove_from_1,
+        "meta-evolution": _meta_evolution_from_1,
+        "database": _database_from_1,
+        **dict.fromkeys(("grid archive", "cvt archive", "voronoi archive"), _archive_from_1),
+    },
 ]
 """The first entry leads from version 1 to 2, and so on. A kind of file that it leaves out did not change."""
 

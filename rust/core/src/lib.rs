@@ -2,16 +2,19 @@
 //!
 //! Batches are row-major slices. Every result has the same bits on each instruction set and at each
 //! thread count: lanes hold different items, nothing uses a fused multiply-add, and elementary functions
-//! come from [`math`].
+//! come from [`math`] or a portable crate, never from the system.
 
 pub mod archive;
 pub mod arm;
 pub mod benchmarks;
 pub mod diversity;
 mod error;
+pub mod extent;
+pub mod levels;
 pub mod math;
 pub mod memory;
 pub mod meta;
+mod normal;
 pub mod parallel;
 pub mod points;
 pub mod random;

@@ -1,9 +1,9 @@
 //! Random streams named by a key, so that a draw depends on where it is used and on nothing before it.
 
 use rand::{Rng, SeedableRng};
-use rand_distr::{Distribution, StandardNormal};
 use rand_xoshiro::{SplitMix64, Xoshiro256PlusPlus};
 
+use crate::normal::Ziggurat;
 use crate::{Result, parallel};
 
 pub type Stream = Xoshiro256PlusPlus;
@@ -24,16 +24,11 @@ pub(crate) fn below(stream: &mut Stream, count: usize) -> usize {
     ((u128::from(stream.next_u64()) * count as u128) >> 64) as usize
 }
 
-#[inline]
-pub(crate) fn normal(stream: &mut Stream) -> f64 {
-    StandardNormal.sample(stream)
-}
-
 /// Fills `out` with standard normal draws.
 pub fn fill_normal(key: u64, out: &mut [f64]) -> Result<()> {
-    let nanos = out.len() * 2;
+    let (nanos, normal) = (out.len() * 2, Ziggurat::get());
     parallel::for_each(out.chunks_mut(4096).enumerate(), nanos, |(chunk, out)| {
         let mut stream = stream(key, chunk);
-        out.fill_with(|| normal(&mut stream));
+        out.fill_with(|| normal.draw(&mut stream));
     })
 }

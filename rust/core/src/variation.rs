@@ -4,6 +4,8 @@ use rand::Rng;
 
 use crate::archive::{Archive, row};
 use crate::error::{check_size, count_rows, ensure};
+use crate::levels::Levels;
+use crate::normal::Ziggurat;
 use crate::random::{self, Stream};
 use crate::simd::vectorized;
 use crate::{Result, memory, parallel};
@@ -38,21 +40,42 @@ pub struct Variation {
     dim: usize,
     low: Vec<f64>,
     high: Vec<f64>,
+    /// For a lattice, each part of the genes' [`Levels::scaled`].
+    levels: [Vec<f64>; 3],
 }
 
 impl Variation {
     pub fn new(mut operator: Operator, batch_size: usize, bounds: &[[f64; 2]]) -> Result<Self> {
         let dim = bounds.len();
         ensure!(dim > 0 && batch_size > 0, "an emitter needs a gene and a batch");
-        // Three columns of settings, in the emitter and in its search.
-        memory::require("an emitter", 48 * dim)?;
+        // Up to five columns of settings, in the emitter and in its search.
+        memory::require("an emitter", 80 * dim)?;
         let rows = (CHUNK_GENES / dim).max(1);
         if let Operator::Gaussian { sigma } | Operator::IsoLine { iso_sigma: sigma, .. } = &mut operator {
             check_size("sigma", sigma, 1, dim)?;
             *sigma = sigma.repeat(rows);
         }
         let side = |side: usize| bounds.iter().map(|pair| pair[side]).collect::<Vec<_>>().repeat(rows);
-        Ok(Self { operator, batch_size, dim, low: side(0), high: side(1) })
+        let levels = std::array::from_fn(|part| match operator {
+            Operator::Lattice { steps, .. } => bounds
+                .iter()
+                .map(|&pair| Levels::new(pair, steps).scaled[part])
+                .collect::<Vec<_>>()
+                .repeat(rows),
+            _ => Vec::new(),
+        });
+        Ok(Self { operator, batch_size, dim, low: side(0), high: side(1), levels })
+    }
+
+    /// Moves a uniform sample of the bounds onto a lattice's levels, which are then equally likely.
+    pub fn snap(&self, solutions: &mut [f64]) {
+        let Operator::Lattice { steps, .. } = self.operator else { return };
+        for (at, gene) in (0..self.dim).cycle().zip(solutions) {
+            let (low, high) = (self.low[at], self.high[at]);
+            let level = ((*gene - low) / (high - low) * (steps + 1.0)).floor();
+            let levels = Levels { scaled: self.levels.each_ref().map(|part| part[at]), steps };
+            *gene = levels.at(level).max(low).min(high);
+        }
     }
 
     /// Writes a batch of children.
@@ -102,10 +125,11 @@ impl Variation {
         noise: &mut [f64],
         genes: &mut [f64],
     ) {
+        let normal = Ziggurat::get();
         for (number, child) in genes.chunks_exact_mut(self.dim).enumerate() {
             child.copy_from_slice(parent(stream, number));
             if let Operator::IsoLine { line_sigma, .. } = self.operator {
-                let along = line_sigma * random::normal(stream);
+                let along = line_sigma * normal.draw(stream);
                 let mate = parent(stream, number + self.batch_size);
                 child.iter_mut().zip(mate).for_each(|(gene, mate)| *gene += along * (mate - *gene));
             }
@@ -114,7 +138,7 @@ impl Variation {
         let (low, high) = (&self.low[..count], &self.high[..count]);
         match self.operator {
             Operator::Gaussian { ref sigma } | Operator::IsoLine { iso_sigma: ref sigma, .. } => {
-                noise.fill_with(|| random::normal(stream));
+                noise.fill_with(|| normal.draw(stream));
                 for ((gene, noise), sigma) in genes.iter_mut().zip(&*noise).zip(sigma) {
                     *gene += sigma * noise;
                 }
@@ -127,14 +151,17 @@ impl Variation {
                     pair[0] = f64::from(bits as i32);
                 }
                 let tail = (1.0 - rate) * f64::from(1u32 << 31);
+                let parts = [&self.levels[0][..count], &self.levels[1][..count], &self.levels[2][..count]];
                 for at in 0..count {
                     let width = high[at] - low[at];
                     let step = f64::from(noise[at] >= tail) - f64::from(noise[at] < -tail);
                     let level = ((genes[at] - low[at]) / width * steps).round_ties_even() + step;
-                    genes[at] = low[at] + level / steps * width;
+                    genes[at] =
+                        Levels { scaled: [parts[0][at], parts[1][at], parts[2][at]], steps }.at(level);
                 }
             }
         }
+        // This also mends the NaN that a lattice makes of a gene whose bounds are equal.
         for at in 0..count {
             genes[at] = genes[at].max(low[at]).min(high[at]);
         }

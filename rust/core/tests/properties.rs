@@ -6,7 +6,7 @@ use fearless_simd::{Level, dispatch, f64x8, prelude::*};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use qdfast_core::archive::{Archive, Batch, Cvt, Grid, Layout, Partition, Thresholds};
+use qdfast_core::archive::{Archive, Batch, Culling, Cvt, Grid, Layout, Partition, Thresholds};
 use qdfast_core::diversity::{exact_pure_diversity, pure_diversity};
 use qdfast_core::meta::{Database, FeatureMap, Kind, rebuild};
 use qdfast_core::points::{Metric, Points};
@@ -51,7 +51,7 @@ proptest! {
         points in points(120), scores in vec(0..3u8, 120), capacity in 1..50usize, batch_size in 1..45usize,
     ) {
         let layout = Layout { solution_dim: 1, measure_dim: 2, extra_bytes: 0 };
-        let (mut archive, mut kept) = (Archive::voronoi(layout, capacity, Metric::Euclidean, None)?, Vec::new());
+        let (mut archive, mut kept) = (Archive::voronoi(layout, Culling::new(capacity, Metric::Euclidean), None)?, Vec::new());
         for rows in (0..points.len()).collect::<Vec<_>>().chunks(batch_size) {
             let solution: Vec<_> = rows.iter().map(|&row| row as f64).collect();
             let objective: Vec<_> = rows.iter().map(|&row| f64::from(scores[row])).collect();
@@ -70,7 +70,7 @@ proptest! {
 
     #[test]
     fn a_cvt_gives_the_first_nearest_centroid(centroids in points(150), queries in points(20)) {
-        let cells = Partition::Cvt(Cvt::new(centroids.as_flattened(), &[[0.0, 1.0]; 2])?).index_of(queries.as_flattened())?;
+        let cells = Partition::Cvt(Cvt::new(centroids.as_flattened(), &[[0.0, 1.0]; 2], None)?).index_of(queries.as_flattened())?;
         for (cell, query) in cells.into_iter().zip(queries) {
             prop_assert_eq!(cell as usize, first_least(0..centroids.len(), |at| square(centroids[at], query)));
         }
@@ -119,7 +119,7 @@ proptest! {
         let mut archive = Archive::with_cells(1, 0, grid, Thresholds::default())?;
         archive.add(Batch { solution: &solution, objective: &objective, measures: &map.measures(features.as_flattened())?, extra: &[] })?;
         let mut ranks: Vec<_> = (0..archive.len() as i64).collect();
-        ranks.sort_by_key(|&rank| archive.indices(&[rank])[0]);
+        ranks.sort_by_key(|&rank| archive.niches(&[rank]).next().map(|niche| niche.cell));
         prop_assert_eq!(&rebuild(&database, &[map], &[side; 2])?[0].solution, &archive.solutions(&ranks));
     }
 }

@@ -1,10 +1,12 @@
 use numpy::{IntoPyArray, PyArray1, PyArray2};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use qdfast_core::archive::{self, Batch, Cvt, Grid, Layout, Outcome, Partition, Thresholds};
-use qdfast_core::{Error, Result, memory};
+use qdfast_core::archive::{
+    self, Batch, Culling, Cvt, Grid, Layout, Niche, Outcome, Partition, Past, Thresholds,
+};
+use qdfast_core::{Error, Result, extent, memory};
 
-use crate::convert::{self, In, matrix, pairs, read, to_python, unknown};
+use crate::convert::{self, In, Out, matrix, pairs, read, to_python, unknown, write};
 use crate::parallel::{Shared, released};
 
 /// Solution, objective, measures, and the bytes of any extra fields.
@@ -44,9 +46,12 @@ impl Column {
             "objective" => Self::Reals(archive.objectives(ranks)),
             "measures" => Self::RealRows(archive.measures(ranks), layout.measure_dim),
             "extra" => Self::ByteRows(archive.extras(ranks), layout.extra_bytes),
-            "index" => Self::Integers(archive.indices(ranks)),
-            "threshold" => Self::Reals(archive.thresholds(ranks).map(|niche| niche.0).collect()),
-            "beaten" => Self::Flags(archive.thresholds(ranks).map(|niche| niche.1).collect()),
+            "index" => Self::Integers(archive.niches(ranks).map(|niche| niche.cell).collect()),
+            "threshold" => Self::Reals(archive.niches(ranks).map(|niche| niche.threshold).collect()),
+            "beaten" => Self::Flags(archive.niches(ranks).map(|niche| niche.beaten).collect()),
+            "share_of_minimum" => {
+                Self::Reals(archive.niches(ranks).map(|niche| niche.share_of_minimum).collect())
+            }
             _ => return Err(Error::Invalid(format!("unknown field {name:?}"))),
         })
     }
@@ -60,6 +65,60 @@ impl Column {
             Self::Flags(values) => values.into_pyarray(py).into_any(),
         })
     }
+}
+
+/// The parts of a saved archive's elites that make their [`Niche`]s.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+struct NicheArrays<'py> {
+    index: In<'py, i64>,
+    threshold: In<'py>,
+    beaten: In<'py, u8>,
+    share_of_minimum: In<'py>,
+}
+
+impl NicheArrays<'_> {
+    fn read(&self) -> PyResult<Vec<Niche>> {
+        let cells = read(&self.index)?;
+        memory::require("the cells", cells.len() * size_of::<Niche>()).map_err(to_python)?;
+        let parts = cells.iter().zip(read(&self.threshold)?).zip(read(&self.beaten)?);
+        let niches =
+            parts.zip(read(&self.share_of_minimum)?).map(|(((&cell, &threshold), &beaten), &share)| Niche {
+                cell,
+                threshold,
+                beaten: beaten != 0,
+                share_of_minimum: share,
+            });
+        Ok(niches.collect())
+    }
+}
+
+/// Makes a twin of [`Past`] that converts to and from entries of an archive's state.
+macro_rules! past_entries {
+    ($($name:ident: $kind:ty,)*) => {
+        #[derive(FromPyObject, IntoPyObject)]
+        #[pyo3(from_item_all)]
+        struct PastEntries { $($name: $kind,)* }
+
+        impl From<Past> for PastEntries {
+            fn from(Past { $($name,)* }: Past) -> Self { Self { $($name,)* } }
+        }
+
+        impl From<PastEntries> for Past {
+            fn from(PastEntries { $($name,)* }: PastEntries) -> Self { Self { $($name,)* } }
+        }
+    };
+}
+
+past_entries! {
+    failures: usize,
+    offered: usize,
+    objective_min_ever: f64,
+    threshold_min: Option<f64>,
+    adapts_threshold_min: bool,
+    extents: Vec<extent::Extent>,
+    have_centroids_moved: bool,
+    learned_ranges: Vec<[f64; 2]>,
 }
 
 #[pyclass(frozen, module = "qdfast._core")]
@@ -87,7 +146,7 @@ impl Archive {
         py: Python<'_>,
         call: impl FnOnce(&Partition) -> Option<Result<T>> + Send,
     ) -> PyResult<T> {
-        let found = self.0.with(py, |archive| archive.cells().and_then(|cells| call(cells.0)).transpose())?;
+        let found = self.0.with(py, |archive| archive.partition().and_then(call).transpose())?;
         found.ok_or_else(|| unknown("cells of this", "archive"))
     }
 }
@@ -111,8 +170,13 @@ impl Archive {
         centroids: In,
         ranges: In,
         rule: (Option<f64>, Option<f64>),
+        follow: Option<usize>,
     ) -> PyResult<Self> {
-        Self::with_cells(sizes, Cvt::new(read(&centroids)?, &pairs(&ranges)?).map(Partition::Cvt), rule)
+        Self::with_cells(
+            sizes,
+            Cvt::new(read(&centroids)?, &pairs(&ranges)?, follow).map(Partition::Cvt),
+            rule,
+        )
     }
 
     #[staticmethod]
@@ -122,20 +186,24 @@ impl Archive {
         capacity: usize,
         metric: &str,
         ranges: Option<In>,
+        learns_ranges: bool,
+        distinct: bool,
     ) -> PyResult<Self> {
         let layout = Layout { solution_dim: sizes.0, measure_dim, extra_bytes: sizes.1 };
         let ranges = ranges.as_ref().map(pairs).transpose()?;
-        Self::wrap(archive::Archive::voronoi(layout, capacity, convert::metric(metric, 1.0)?, ranges))
+        let culling = Culling { capacity, metric: convert::metric(metric, 1.0)?, distinct, learns_ranges };
+        Self::wrap(archive::Archive::voronoi(layout, culling, ranges))
     }
 
     fn __len__(&self, py: Python<'_>) -> PyResult<usize> {
         self.0.peek(py, archive::Archive::len)
     }
 
-    /// The elites, their summed and best objective, and the failures.
-    fn totals(&self, py: Python<'_>) -> PyResult<(usize, f64, f64, usize)> {
+    /// The elites, their summed and best objective, the failures, and the lowest objective ever kept.
+    fn totals(&self, py: Python<'_>) -> PyResult<(usize, f64, f64, usize, f64)> {
         self.0.with(py, |archive| {
-            Ok((archive.len(), archive.objective_sum(), archive.objective_max(), archive.failures))
+            let (sum, max) = (archive.objective_sum(), archive.objective_max());
+            Ok((archive.len(), sum, max, archive.failures, archive.objective_min_ever()))
         })
     }
 
@@ -143,8 +211,8 @@ impl Archive {
         self.0.with(py, |archive| Ok(archive.best()))
     }
 
-    fn threshold_min(&self, py: Python<'_>) -> PyResult<Option<f64>> {
-        self.0.with(py, |archive| Ok(archive.cells().and_then(|cells| cells.1.minimum)))
+    fn past(&self, py: Python<'_>) -> PyResult<PastEntries> {
+        self.0.with(py, |archive| Ok(archive.past().into()))
     }
 
     fn add<'py>(&self, py: Python<'py>, batch: BatchArrays) -> PyResult<OutcomeArrays<'py>> {
@@ -157,23 +225,21 @@ impl Archive {
         self.0.with(py, |archive| archive.remap(measures))
     }
 
-    fn clear(&self, py: Python<'_>, forget_minimum: bool) -> PyResult<()> {
-        self.0.with(py, |archive| archive.clear(forget_minimum))
+    fn clear(&self, py: Python<'_>) -> PyResult<()> {
+        self.0.with(py, archive::Archive::clear)
     }
 
     fn restore(
         &self,
         py: Python<'_>,
         batch: BatchArrays,
-        niches: (In, In<u8>),
-        minimum: Option<f64>,
-        failures: usize,
+        niches: NicheArrays,
+        past: PastEntries,
+        centroids: Option<In>,
     ) -> PyResult<()> {
-        let (batch, thresholds) = (read_batch(&batch)?, read(&niches.0)?);
-        let beaten: Vec<_> = read(&niches.1)?.iter().map(|&flag| flag != 0).collect();
-        self.0.with(py, |archive| {
-            archive.restore(batch, thresholds, &beaten, minimum).map(|()| archive.failures = failures)
-        })
+        let (batch, niches) = (read_batch(&batch)?, niches.read()?);
+        let centroids = centroids.as_ref().map(read).transpose()?;
+        self.0.with(py, |archive| archive.restore(batch, niches, past.into(), centroids))
     }
 
     /// The named fields of the elites of these ranks, or of all, as they are at one moment.
@@ -210,6 +276,17 @@ impl Archive {
         Ok(self.with_partition(py, |partition| Some(partition.index_of(measures)))?.into_pyarray(py))
     }
 
+    fn centroids<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        let (centroids, dim) = self.with_partition(py, |partition| match partition {
+            Partition::Cvt(cvt) => {
+                let room = memory::require("the centroids", size_of_val(&cvt.centroids[..]));
+                Some(room.map(|()| (cvt.centroids.clone(), cvt.dim())))
+            }
+            Partition::Grid(_) => None,
+        })?;
+        matrix(py, centroids, dim)
+    }
+
     fn edges<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyArray1<f64>>>> {
         let edges = self.with_partition(py, |partition| match partition {
             Partition::Grid(grid) => Some(grid.edges()),
@@ -217,6 +294,19 @@ impl Archive {
         })?;
         Ok(edges.into_iter().map(|axis| axis.into_pyarray(py)).collect())
     }
+}
+
+#[pyfunction]
+pub fn note_extents(
+    py: Python<'_>,
+    mut extents: Out,
+    ranges: In,
+    objective: In,
+    rows: In,
+) -> PyResult<usize> {
+    let (extents, ranges) = (write(&mut extents)?.as_chunks_mut().0, pairs(&ranges)?);
+    let (objective, rows) = (read(&objective)?, read(&rows)?);
+    released(py, || extent::note(extents, &ranges, objective, rows))
 }
 
 #[pyfunction]

@@ -17,7 +17,7 @@ mod _core {
 
     #[pymodule_export]
     use crate::{
-        archive::{Archive, spread_centroids},
+        archive::{Archive, note_extents, spread_centroids},
         arm::{arm_evaluate, arm_markers, arm_mean_spread, arm_reach, arm_reached_targets, arm_targets},
         diversity::pure_diversity,
         meta::{Database, FeatureMap, select_cover},
@@ -32,6 +32,8 @@ mod _core {
     const VERSION: &str = env!("CARGO_PKG_VERSION");
     #[pymodule_export]
     const MAX_VORONOI_POINTS: usize = qdfast_core::archive::MAX_POINTS;
+    #[pymodule_export]
+    const MOST_EVEN_MEASURES: usize = qdfast_core::archive::MOST_EVEN_MEASURES;
     #[pymodule_export]
     const MAX_DIVERSITY_ITEMS: usize = qdfast_core::diversity::MAX_ITEMS;
     #[pymodule_export]

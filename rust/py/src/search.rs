@@ -70,6 +70,14 @@ impl Variation {
         Self::new(Operator::Lattice { steps, rate }, batch_size, &bounds)
     }
 
+    fn snap(&self, py: Python<'_>, mut solutions: Out) -> PyResult<()> {
+        let solutions = write(&mut solutions)?;
+        released(py, || {
+            self.0.snap(solutions);
+            Ok(())
+        })
+    }
+
     /// Writes the children of these parents.
     fn emit(&self, py: Python<'_>, parents: In, key: u64, mut children: Out) -> PyResult<()> {
         let (parents, children) = (read(&parents)?, write(&mut children)?);

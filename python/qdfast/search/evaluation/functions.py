@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,8 +25,9 @@ _SEQUENCES, _REALS = (tuple, list), (float, np.floating)  # a union would be bui
 def one_at_a_time(function: Callable[..., Any]) -> Evaluate:
     """Turn a function of one solution into an `evaluate` of a batch.
 
-    The function returns (objective, measures) and perhaps a dict of extra fields, or just NaN for a failure.
-    If it has a parameter named `seed`, it gets an int that follows from the search's seed.
+    The function returns (objective, measures) and perhaps a dict of extra fields, or just NaN or None for a
+    failure. If it has a parameter named `seed` that you have given no value, it gets an int that follows
+    from the search's seed.
     """
     checks.function("function", function)
     return _OneAtATime(function)
@@ -35,7 +37,7 @@ class _OneAtATime:
     """A search sees through this wrapper, so that it can keep each result as soon as it is there."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self.function, self.wants_seeds = function, "seed" in users_code.parameter_names(function)
+        self.function, self.wants_seeds = function, users_code.asks_for(function, "seed")
 
     def __call__(self, solutions: Floats, seeds: Array | None = None) -> Evaluated:
         parts = [failures(0)]
@@ -50,12 +52,14 @@ class _OneAtATime:
         """For a batch of one."""
         seed = {"seed": int(seeds[0])} if self.wants_seeds and seeds is not None else {}
         result = users_code.call(self.function, solutions[0], **seed)
-        score = result[0] if isinstance(result, _SEQUENCES) and result else result
-        if isinstance(score, _REALS) and math.isnan(score):
-            return np.full(1, np.nan), None, {}
-        objective, measures, fields = unpack(result)
+        if not (isinstance(result, _SEQUENCES) and result):
+            return _lone_failure(result), None, {}
+        score = result[0] if isinstance(result[0], _REALS) else checks.score("objective", result[0])
+        if not math.isfinite(score):
+            return np.array([score]), None, {}
+        _, measures, fields = unpack(result)
         rows = {name: checks.numeric(name, value)[None] for name, value in fields.items()} if fields else {}
-        return checks.numeric("objective", objective)[None], checks.numeric("measures", measures)[None], rows
+        return np.array([score]), checks.numeric("measures", measures)[None], rows
 
 
 @dataclass(frozen=True)
@@ -88,20 +92,21 @@ class EvaluateCall:
         scores, measures, fields = answer
         # Copied, since the function may fill the same arrays again.
         objective = checks.numeric("objective", scores).astype(np.float64)
-        if objective.shape != (count,):
+        if objective.shape not in ((count,), (count, 1)):
             raise ValueError(
                 f"objective must have shape {(count,)}, got {objective.shape}: evaluate gets a batch with "
                 "one solution in each row, unless it is wrapped in one_at_a_time"
             )
-        if measures is None and np.isnan(objective).all():
-            return failures(count)
+        objective = objective.reshape(count)
+        if measures is None and not np.isfinite(objective).any():
+            return {"objective": objective}
         name = "measures" if self.extras else "features"
         results = {
             "objective": objective,
             "measures": checks.columns(name, measures, count, self.measure_dim).copy(),
         }
         if self.extras and (fields or self.extras.fields):
-            return results | _prefixed(self.extras.checked(fields, objective))
+            return results | _prefixed(self.extras.checked(fields, objective, results["measures"]))
         if fields:
             raise ValueError(f"meta-evolution keeps no extra fields, but evaluate returned {list(fields)}")
         return results
@@ -124,12 +129,20 @@ def wrap_evaluate(evaluate: Evaluate, measure_dim: int, extras: Extras | None) -
     checks.function("evaluate", evaluate)
     if isinstance(evaluate, _OneAtATime):
         return EvaluateCall(evaluate, evaluate.wants_seeds, measure_dim, extras)
-    return EvaluateCall(evaluate, "seeds" in users_code.parameter_names(evaluate), measure_dim, extras)
+    return EvaluateCall(evaluate, users_code.asks_for(evaluate, "seeds"), measure_dim, extras)
 
 
 def fields_of(results: Columns) -> Columns:
     marked = (name for name in results if name.startswith(FIELD_PREFIX))
     return {name.removeprefix(FIELD_PREFIX): results[name] for name in marked}
+
+
+def _lone_failure(result: Any) -> Floats:
+    """The objective of a function that returned nothing else, which only a failure may do."""
+    with suppress(TypeError, ValueError):
+        if not math.isfinite(score := checks.score("objective", result)):
+            return np.array([score])
+    raise _wrong_form(result)
 
 
 def _draw_seeds(key: int | None, count: int) -> Array:
@@ -146,7 +159,11 @@ def unpack(result: Any) -> Evaluated:
             return result[0], result[1], {}
         if len(result) == 3 and isinstance(result[2], Mapping):
             return result[0], result[1], result[2]
+    raise _wrong_form(result)
+
+
+def _wrong_form(result: Any) -> TypeError:
     got = f"{len(result)} values" if isinstance(result, _SEQUENCES) else type(result).__name__
-    raise TypeError(
+    return TypeError(
         f"evaluate must return (objective, measures) and perhaps a dict of extra fields, got {got}"
     )

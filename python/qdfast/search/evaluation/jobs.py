@@ -12,7 +12,7 @@ from qdfast._base.checks import Array, Floats
 from qdfast.storage import State
 
 Columns = dict[str, Array]
-"""Arrays with one row for each solution. Results always have an "objective", which is NaN for a failure."""
+"""Arrays with one row for each solution. Results always have an "objective", not finite for a failure."""
 
 EVALUATE = "evaluate"
 """The task of most jobs."""
@@ -61,8 +61,15 @@ class Job:
         self.finished[rows] = True
         self.is_complete = bool(self.finished.all())
 
+    def cut(self, rows: int) -> None:
+        """Keep the first rows. An emitter that loses some of its own is not told of the rest."""
+        self.solutions = self.solutions[:rows]
+        self.shares = [share for share in self.shares if share.stop <= rows]
+
     def take_over(self, earlier: Self) -> None:
         """Become what an earlier run made of this job, even if an emitter has now drawn other solutions."""
+        if earlier.task == self.task:
+            self.cut(len(earlier.solutions))  # its budget may have been smaller
         if earlier.task == self.task and earlier.solutions.shape == self.solutions.shape:
             self.solutions = earlier.solutions
             if earlier.finished is not None:

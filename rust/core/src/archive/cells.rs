@@ -1,9 +1,14 @@
 //! Competition within fixed cells, with the thresholds of CMA-MAE (Fontaine and Nikolaidis 2023).
 
-use super::elites::{Batch, Elites};
+use std::ops::Range;
+
+use super::adaptation::{floor_below, is_due};
+use super::elites::{Batch, Elites, row};
+use super::following::{self, Newcomers};
 use super::slots::Slots;
 use super::{Cvt, Grid, Outcome, Status};
-use crate::error::{check_size, count_rows, ensure};
+use crate::error::{count_rows, ensure};
+use crate::extent::{self, Extent};
 use crate::{Result, memory, parallel};
 
 #[derive(Clone)]
@@ -23,7 +28,14 @@ impl Partition {
     fn len(&self) -> i64 {
         match self {
             Self::Grid(grid) => grid.len(),
-            Self::Cvt(cvt) => cvt.len,
+            Self::Cvt(cvt) => cvt.len() as i64,
+        }
+    }
+
+    fn ranges(&self) -> Vec<[f64; 2]> {
+        match self {
+            Self::Grid(grid) => grid.ranges(),
+            Self::Cvt(cvt) => cvt.ranges.clone(),
         }
     }
 
@@ -55,7 +67,8 @@ impl Partition {
 pub struct Thresholds {
     /// Without one, the threshold is the best objective so far.
     pub learning_rate: Option<f64>,
-    /// Minus infinity for none. `None` takes it from the first valid batch.
+    /// Minus infinity for none. `None` keeps it below the elites as they change. Without a learning rate, a row
+    /// must beat it to be kept.
     pub minimum: Option<f64>,
 }
 
@@ -66,31 +79,62 @@ impl Default for Thresholds {
 }
 
 /// What goes with the elite in the slot of the same number.
-#[derive(Clone)]
-pub(super) struct Niche {
+#[derive(Clone, Copy)]
+pub struct Niche {
     pub cell: i64,
     pub threshold: f64,
     /// Whether any row has beaten the threshold.
     pub beaten: bool,
+    /// The threshold is a weighted mean of the minimum and of objectives. This is the minimum's weight.
+    pub share_of_minimum: f64,
+}
+
+impl Niche {
+    pub(super) fn new(cell: i64, minimum: f64) -> Self {
+        Self { cell, threshold: minimum, beaten: false, share_of_minimum: 1.0 }
+    }
+
+    /// Keeps the share `remains` of the threshold.
+    fn raise(&mut self, threshold: f64, remains: f64) {
+        (self.threshold, self.beaten) = (threshold, true);
+        self.share_of_minimum *= remains;
+    }
 }
 
 #[derive(Clone)]
 pub(super) struct Cells {
     pub partition: Partition,
     pub thresholds: Thresholds,
+    /// The minimum threshold as it is now.
+    pub minimum: Option<f64>,
+    /// Whether the minimum is kept below the elites.
+    pub adapts_minimum: bool,
     pub slots: Slots,
     pub niches: Vec<Niche>,
+    pub extents: Vec<Extent>,
+    ranges: Vec<[f64; 2]>,
 }
 
 impl Cells {
     pub fn new(partition: Partition, thresholds: Thresholds) -> Result<Self> {
-        Ok(Self { slots: Slots::new(partition.len())?, partition, thresholds, niches: Vec::new() })
+        let (slots, ranges) = (Slots::new(partition.len())?, partition.ranges());
+        let extents = vec![extent::NOTHING_SEEN; ranges.len()];
+        Ok(Self {
+            partition,
+            thresholds,
+            minimum: thresholds.minimum,
+            adapts_minimum: thresholds.minimum.is_none(),
+            slots,
+            niches: Vec::new(),
+            extents,
+            ranges,
+        })
     }
 
     /// The same cells and rule, with nothing in them.
     pub fn emptied(&self) -> Result<Self> {
         if let Partition::Cvt(cvt) = &self.partition {
-            Cvt::require_memory(cvt.len as usize, cvt.dim())?;
+            Cvt::require_memory(cvt.len(), cvt.dim())?;
         }
         Self::new(self.partition.clone(), self.thresholds)
     }
@@ -100,26 +144,36 @@ impl Cells {
         memory::reserve("the cells", &mut self.niches, more)
     }
 
+    /// `offered` numbers the valid `rows` among all that the archive has been offered.
     pub fn add(
         &mut self,
         elites: &mut Elites,
         batch: Batch,
         rows: &[usize],
+        offered: Range<usize>,
         outcome: &mut Outcome,
     ) -> Result<()> {
-        let cells = self.partition.index_of(batch.measures)?;
         let most_new = rows.len().min(self.partition.len() as usize - self.niches.len());
         elites.reserve(most_new)?;
         self.reserve(most_new)?;
-        let mut accepted = Vec::new();
-        memory::require("a batch", 32 * rows.len())?;
-        accepted.reserve_exact(rows.len());
-        let minimum = *self.thresholds.minimum.get_or_insert_with(|| floor_below(batch.objective, rows));
+        let adapts = self.adapts_minimum && is_due(&offered);
+        memory::require("a batch", 32 * rows.len() + 8 * elites.len() * usize::from(adapts))?;
+        let mut accepted = Vec::with_capacity(rows.len());
+        let cells = self.cells_for(elites, batch, rows, offered.end)?;
+        let first_floor = || floor_below(rows.iter().map(|&index| batch.objective[index]).collect());
+        let minimum = *self.minimum.get_or_insert_with(first_floor);
+        let to_be_kept = if self.thresholds.learning_rate.is_some() { f64::NEG_INFINITY } else { minimum };
         for &index in rows {
+            extent::note_row(&mut self.extents, &self.ranges, row(batch.measures, self.ranges.len(), index));
             let (cell, objective) = (cells[index], batch.objective[index]);
+            if objective <= to_be_kept {
+                let threshold = self.slots.get(cell).map_or(minimum, |slot| self.niches[slot].threshold);
+                outcome.value[index] = objective - threshold;
+                continue;
+            }
             let slot = self.slots.claim(cell, self.niches.len());
             if slot == self.niches.len() {
-                self.niches.push(Niche { cell, threshold: minimum, beaten: false });
+                self.niches.push(Niche::new(cell, minimum));
             }
             if elites.objective.get(slot).is_none_or(|&kept| objective > kept) {
                 elites.put(slot, batch, index);
@@ -132,45 +186,65 @@ impl Cells {
             }
         }
         // Thresholds move only now, so that every row was judged against the archive before the batch.
-        match self.thresholds.learning_rate {
-            None => accepted.iter().for_each(|&(slot, _)| self.raise(slot, elites.objective[slot])),
-            Some(rate) => {
-                accepted.sort_by_key(|&(slot, _)| slot);
-                for rows in accepted.chunk_by(|a, b| a.0 == b.0) {
-                    let slot = rows[0].0;
-                    let mean: f64 = rows.iter().map(|row| row.1 / rows.len() as f64).sum();
-                    let remains: f64 = rows.iter().map(|_| 1.0 - rate).product();
-                    self.raise(slot, remains * self.niches[slot].threshold + (1.0 - remains) * mean);
-                }
+        self.raise_thresholds(accepted, elites);
+        if adapts && elites.len() > 0 {
+            let floor = floor_below(elites.objective.clone());
+            self.niches
+                .iter_mut()
+                .for_each(|niche| niche.threshold += niche.share_of_minimum * (floor - minimum));
+            self.minimum = Some(floor);
+        }
+        Ok(())
+    }
+
+    /// The cell of each row of the batch, after any move of the centroids towards it.
+    fn cells_for(
+        &mut self,
+        elites: &Elites,
+        batch: Batch,
+        rows: &[usize],
+        offered: usize,
+    ) -> Result<Vec<i64>> {
+        let mut cells = self.partition.index_of(batch.measures)?;
+        if let Partition::Cvt(cvt) = &self.partition
+            && let Some(due) = following::cells_due(cvt, elites.len(), offered)
+        {
+            let newcomers = Newcomers {
+                measures: &batch.measures_of(rows),
+                cells: rows.iter().map(|&index| cells[index]).collect(),
+            };
+            if let Some(moved) = following::follow(cvt, self, elites, &newcomers, due)?.map(Partition::Cvt) {
+                cells = moved.index_of(batch.measures)?;
+                self.partition = moved;
             }
         }
-        Ok(())
+        Ok(cells)
     }
 
-    /// Gives each of these measures the next slot, with its saved threshold.
-    pub fn restore(&mut self, measures: &[f64], thresholds: &[f64], beaten: &[bool]) -> Result<()> {
-        let cells = self.partition.index_of(measures)?;
-        check_size("thresholds", thresholds, cells.len(), 1)?;
-        check_size("beaten", beaten, cells.len(), 1)?;
-        self.reserve(cells.len())?;
-        for (slot, cell) in cells.into_iter().enumerate() {
-            ensure!(self.slots.claim(cell, slot) == slot, "two saved elites share a cell");
-            self.niches.push(Niche { cell, threshold: thresholds[slot], beaten: beaten[slot] });
+    /// Takes the slot and the objective of each row that beat its threshold.
+    fn raise_thresholds(&mut self, mut accepted: Vec<(usize, f64)>, elites: &Elites) {
+        let Some(rate) = self.thresholds.learning_rate else {
+            return accepted
+                .iter()
+                .for_each(|&(slot, _)| self.niches[slot].raise(elites.objective[slot], 0.0));
+        };
+        accepted.sort_by_key(|&(slot, _)| slot);
+        for rows in accepted.chunk_by(|a, b| a.0 == b.0) {
+            let niche = &mut self.niches[rows[0].0];
+            let mean: f64 = rows.iter().map(|row| row.1 / rows.len() as f64).sum();
+            let remains: f64 = rows.iter().map(|_| 1.0 - rate).product();
+            niche.raise(remains * niche.threshold + (1.0 - remains) * mean, remains);
         }
+    }
+
+    /// Gives each saved niche the next slot.
+    pub fn restore(&mut self, niches: Vec<Niche>) -> Result<()> {
+        self.slots.reserve(niches.len())?;
+        for (slot, niche) in niches.iter().enumerate() {
+            ensure!((0..self.partition.len()).contains(&niche.cell), "a saved elite lies outside the cells");
+            ensure!(self.slots.claim(niche.cell, slot) == slot, "two saved elites share a cell");
+        }
+        self.niches = niches;
         Ok(())
     }
-
-    fn raise(&mut self, slot: usize, threshold: f64) {
-        self.niches[slot].threshold = threshold;
-        self.niches[slot].beaten = true;
-    }
-}
-
-/// A minimum threshold in the objective's own units: well below a first sample, and deaf to its outliers.
-fn floor_below(objective: &[f64], rows: &[usize]) -> f64 {
-    let mut sorted: Vec<_> = rows.iter().map(|&index| objective[index]).collect();
-    sorted.sort_by(f64::total_cmp);
-    let (low, high) = (sorted[sorted.len() / 20], sorted[sorted.len() - 1 - sorted.len() / 20]);
-    let spread = if high > low { high - low } else { low.abs().max(1.0) };
-    (low - 2.0 * spread).max(f64::MIN)
 }

@@ -3,35 +3,48 @@
 use rand::RngExt;
 
 use super::kd_tree::KdTree;
-use crate::error::{count_rows, ensure};
+use crate::error::{check_size, count_rows, ensure};
 use crate::simd::all_finite;
 use crate::{Result, memory, parallel, random};
 
 /// Nearest centroid, with each axis scaled by its range.
 #[derive(Clone)]
 pub struct Cvt {
-    ranges: Vec<[f64; 2]>,
+    pub centroids: Vec<f64>,
+    pub(super) ranges: Vec<[f64; 2]>,
+    /// Over this many rows, the empty cells move to where the rows are.
+    pub(super) follow: Option<usize>,
+    pub(super) has_moved: bool,
     tree: KdTree,
-    pub(super) len: i64,
 }
 
 impl Cvt {
-    pub fn new(centroids: &[f64], ranges: &[[f64; 2]]) -> Result<Self> {
+    pub fn new(centroids: &[f64], ranges: &[[f64; 2]], follow: Option<usize>) -> Result<Self> {
+        ensure!(follow != Some(0), "follow must be at least 1");
         ensure!(count_rows("centroids", centroids, ranges.len())? > 0, "centroids must not be empty");
         Self::require_memory(centroids.len() / ranges.len(), ranges.len())?;
         let scaled = to_unit(centroids, ranges);
         ensure!(all_finite(&scaled), "centroids must be finite");
-        let len = (centroids.len() / ranges.len()) as i64;
-        Ok(Self { ranges: ranges.to_vec(), tree: KdTree::new(&scaled, ranges.len()), len })
+        let tree = KdTree::new(&scaled, ranges.len());
+        Ok(Self { centroids: centroids.to_vec(), ranges: ranges.to_vec(), follow, has_moved: false, tree })
     }
 
-    /// Building the tree copies the centroids three times.
+    pub(super) fn moved_to(&self, centroids: &[f64]) -> Result<Self> {
+        check_size("centroids", centroids, self.len(), self.dim())?;
+        Ok(Self { has_moved: true, ..Self::new(centroids, &self.ranges, self.follow)? })
+    }
+
+    /// They are kept, and building the tree copies them three times.
     pub(super) fn require_memory(count: usize, dim: usize) -> Result<()> {
-        memory::require("the centroids", count.saturating_mul(32 * dim + 16))
+        memory::require("the centroids", count.saturating_mul(40 * dim + 16))
     }
 
     pub fn dim(&self) -> usize {
         self.ranges.len()
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.centroids.len() / self.dim()
     }
 
     pub(super) fn nanos(&self, queries: usize) -> usize {

@@ -1,5 +1,7 @@
 //! The rows that an archive holds.
 
+use std::borrow::Cow;
+
 use super::exact_sum::ExactSum;
 use crate::error::check_size;
 use crate::simd::{all_finite, vectorized};
@@ -51,6 +53,15 @@ impl Batch<'_> {
         }
         Ok(rows)
     }
+
+    /// The measures of some rows, which are listed in order.
+    pub(super) fn measures_of(&self, rows: &[usize]) -> Cow<'_, [f64]> {
+        if rows.len() == self.objective.len() {
+            return self.measures.into();
+        }
+        let dim = self.measures.len() / self.objective.len();
+        rows.iter().flat_map(|&index| row(self.measures, dim, index)).copied().collect()
+    }
 }
 
 #[inline(always)]
@@ -76,6 +87,8 @@ pub(super) struct Elites {
     pub extra: Vec<u8>,
     pub sum: ExactSum,
     pub max: f64,
+    /// The lowest objective that an elite has ever had.
+    pub min_ever: f64,
 }
 
 impl Elites {
@@ -95,6 +108,7 @@ impl Elites {
             extra: batch.extra.to_vec(),
             sum,
             max: batch.objective.iter().copied().fold(f64::NEG_INFINITY, f64::max),
+            min_ever: batch.objective.iter().copied().fold(f64::INFINITY, f64::min),
         }
     }
 
@@ -116,7 +130,7 @@ impl Elites {
             self.sum.add(-replaced);
         }
         self.sum.add(objective);
-        self.max = self.max.max(objective);
+        (self.max, self.min_ever) = (self.max.max(objective), self.min_ever.min(objective));
         put_row(&mut self.objective, slot, &[objective]);
         put_row(&mut self.solution, slot, row(batch.solution, self.layout.solution_dim, index));
         put_row(&mut self.measures, slot, row(batch.measures, self.layout.measure_dim, index));

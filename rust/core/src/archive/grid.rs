@@ -1,6 +1,7 @@
 //! Equal cells over a box.
 
 use crate::error::ensure;
+use crate::levels::Levels;
 use crate::{Result, memory};
 
 #[derive(Clone)]
@@ -8,6 +9,7 @@ struct Axis {
     cells: i64,
     low: f64,
     high: f64,
+    edges: Levels,
     cells_per_unit: f64,
     /// Nearer to an edge than this share of a cell, rounding may have chosen the wrong side.
     doubt: f64,
@@ -15,10 +17,11 @@ struct Axis {
 
 impl Axis {
     fn edge(&self, index: i64) -> f64 {
-        if index == self.cells {
-            return self.high;
+        match index {
+            0 => self.low,
+            _ if index == self.cells => self.high,
+            _ => self.edges.at(index as f64),
         }
-        self.low + index as f64 / self.cells as f64 * (self.high - self.low)
     }
 
     #[inline(always)]
@@ -64,13 +67,18 @@ impl Grid {
                 cells_per_unit > 0.0 && doubt < 0.25,
                 "ranges[{axis}] = ({low}, {high}) is too narrow for float64 to tell {cells} cells apart"
             );
-            axes.push(Axis { cells: cells as i64, low, high, cells_per_unit, doubt });
+            let edges = Levels::new([low, high], cells as f64);
+            axes.push(Axis { cells: cells as i64, low, high, edges, cells_per_unit, doubt });
         }
         Ok(Self { axes })
     }
 
     pub fn dim(&self) -> usize {
         self.axes.len()
+    }
+
+    pub(super) fn ranges(&self) -> Vec<[f64; 2]> {
+        self.axes.iter().map(|axis| [axis.low, axis.high]).collect()
     }
 
     pub(super) fn len(&self) -> i64 {

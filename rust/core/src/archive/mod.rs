@@ -1,23 +1,27 @@
 //! Archives: one store of elites, and a rule for who competes with whom.
 
+mod adaptation;
 mod cells;
 mod cvt;
 mod elites;
 mod exact_sum;
+mod following;
 mod grid;
 mod kd_tree;
+mod saving;
 mod slots;
 mod voronoi;
 
-pub use cells::{Partition, Thresholds};
+pub use cells::{Niche, Partition, Thresholds};
 pub use cvt::{Cvt, spread_centroids};
 pub use elites::{Batch, Layout};
 pub(crate) use elites::{put_row, row};
+pub use following::MOST_EVEN_MEASURES;
 pub use grid::Grid;
-pub use voronoi::MAX_POINTS;
+pub use saving::Past;
+pub use voronoi::{Culling, MAX_POINTS};
 
 use crate::error::ensure;
-use crate::points::Metric;
 use crate::{Result, memory};
 use cells::Cells;
 use elites::Elites;
@@ -62,6 +66,8 @@ pub struct Archive {
     rule: Rule,
     /// Failed evaluations offered so far.
     pub failures: usize,
+    /// Valid rows offered so far.
+    offered: usize,
 }
 
 impl Archive {
@@ -76,23 +82,21 @@ impl Archive {
     }
 
     /// With `ranges`, each axis is scaled by its range before distances are taken.
-    pub fn voronoi(
-        layout: Layout,
-        capacity: usize,
-        metric: Metric,
-        ranges: Option<Vec<[f64; 2]>>,
-    ) -> Result<Self> {
-        ensure!((1..=MAX_POINTS).contains(&capacity), "capacity must be from 1 to the limit of {MAX_POINTS}");
+    pub fn voronoi(layout: Layout, culling: Culling, ranges: Option<Vec<[f64; 2]>>) -> Result<Self> {
+        ensure!(
+            (1..=MAX_POINTS).contains(&culling.capacity),
+            "capacity must be from 1 to the limit of {MAX_POINTS}"
+        );
         ensure!(
             ranges.as_ref().is_none_or(|ranges| ranges.len() == layout.measure_dim),
             "one range a measure"
         );
-        Self::new(layout, Rule::Voronoi(Voronoi::new(layout.measure_dim, capacity, metric, ranges)))
+        Self::new(layout, Rule::Voronoi(Voronoi::new(layout.measure_dim, culling, ranges)))
     }
 
     fn new(layout: Layout, rule: Rule) -> Result<Self> {
         ensure!(layout.solution_dim > 0 && layout.measure_dim > 0, "an archive needs a gene and a measure");
-        Ok(Self { elites: Elites::new(layout), rule, failures: 0 })
+        Ok(Self { elites: Elites::new(layout), rule, failures: 0, offered: 0 })
     }
 
     /// An empty archive with the same settings.
@@ -100,20 +104,16 @@ impl Archive {
         let rule = match &self.rule {
             Rule::Cells(cells) => Rule::Cells(cells.emptied()?),
             Rule::Voronoi(voronoi) => {
-                let dim = self.layout().measure_dim;
-                Rule::Voronoi(Voronoi::new(dim, voronoi.capacity, voronoi.metric, voronoi.ranges.clone()))
+                let ranges = voronoi.ranges.clone().filter(|_| !voronoi.culling.learns_ranges);
+                Rule::Voronoi(Voronoi::new(self.layout().measure_dim, voronoi.culling, ranges))
             }
         };
-        Ok(Self { elites: Elites::new(self.layout()), rule, failures: 0 })
+        Self::new(self.layout(), rule)
     }
 
-    /// Removes every elite. With `forget_minimum`, the next batch sets the minimum threshold anew.
-    pub fn clear(&mut self, forget_minimum: bool) -> Result<()> {
-        *self = self.emptied()?;
-        if let Rule::Cells(cells) = &mut self.rule {
-            cells.thresholds.minimum.take_if(|_| forget_minimum);
-        }
-        Ok(())
+    /// Removes every elite, and forgets the rows that were offered.
+    pub fn clear(&mut self) -> Result<()> {
+        self.emptied().map(|emptied| *self = emptied)
     }
 
     /// After an error the archive is as it was.
@@ -122,12 +122,14 @@ impl Archive {
         let count = batch.objective.len();
         let (status, value) = (vec![Status::Rejected as i32; count], vec![f64::NEG_INFINITY; count]);
         let mut outcome = Outcome { status, value, failures: count - rows.len() };
+        let (elites, offered) = (&mut self.elites, self.offered..self.offered + rows.len());
         match &mut self.rule {
             _ if rows.is_empty() => {}
-            Rule::Cells(cells) => cells.add(&mut self.elites, batch, &rows, &mut outcome)?,
-            Rule::Voronoi(voronoi) => voronoi.add(&mut self.elites, batch, &rows, &mut outcome)?,
+            Rule::Cells(cells) => cells.add(elites, batch, &rows, offered, &mut outcome)?,
+            Rule::Voronoi(voronoi) => voronoi.add(elites, batch, &rows, offered, &mut outcome)?,
         }
         self.failures += outcome.failures;
+        self.offered += rows.len();
         Ok(outcome)
     }
 
@@ -140,10 +142,11 @@ impl Archive {
         let mut remapped = Self { failures: self.failures, ..self.emptied()? };
         remapped.add(Batch { solution: &solution, objective: &objective, measures, extra: &extra })?;
         if let Rule::Cells(cells) = &mut remapped.rule
-            && let Thresholds { learning_rate: Some(_), minimum: Some(minimum) } = cells.thresholds
+            && let (Some(_), Some(minimum)) = (cells.thresholds.learning_rate, cells.minimum)
         {
-            cells.niches.iter_mut().for_each(|niche| (niche.threshold, niche.beaten) = (minimum, false));
+            cells.niches.iter_mut().for_each(|niche| *niche = Niche::new(niche.cell, minimum));
         }
+        remapped.elites.min_ever = self.elites.min_ever;
         *self = remapped;
         Ok(())
     }
@@ -169,15 +172,20 @@ impl Archive {
         self.elites.max
     }
 
+    /// The lowest objective that an elite has ever had; infinity if there has been none.
+    pub fn objective_min_ever(&self) -> f64 {
+        self.elites.min_ever
+    }
+
     /// The lowest rank with the best objective.
     pub fn best(&self) -> Option<usize> {
         (0..self.len()).find(|&rank| self.elites.objective[self.slot(rank)] == self.elites.max)
     }
 
-    /// The cells and their rule, unless this is a Voronoi archive.
-    pub fn cells(&self) -> Option<(&Partition, Thresholds)> {
+    /// The cells, unless this is a Voronoi archive.
+    pub fn partition(&self) -> Option<&Partition> {
         match &self.rule {
-            Rule::Cells(cells) => Some((&cells.partition, cells.thresholds)),
+            Rule::Cells(cells) => Some(&cells.partition),
             Rule::Voronoi(_) => None,
         }
     }
@@ -227,7 +235,7 @@ impl Archive {
         out
     }
 
-    /// Like the next five, gives a filler (NaN, -1 or zeros) for a rank that no elite has.
+    /// Like the next four, gives a filler (NaN, -1 or zeros) for a rank that no elite has.
     pub fn solutions(&self, ranks: &[i64]) -> Vec<f64> {
         self.gather(ranks, &self.elites.solution, self.layout().solution_dim, f64::NAN)
     }
@@ -244,45 +252,17 @@ impl Archive {
         self.gather(ranks, &self.elites.extra, self.layout().extra_bytes, 0)
     }
 
-    /// Cell numbers; in a Voronoi archive, the ranks.
-    pub fn indices(&self, ranks: &[i64]) -> Vec<i64> {
-        let index = |rank, slot: usize| match &self.rule {
-            Rule::Cells(cells) => cells.niches[slot].cell,
-            Rule::Voronoi(_) => rank,
-        };
-        ranks.iter().map(|&rank| self.find(rank).map_or(-1, |slot| index(rank, slot))).collect()
-    }
-
-    /// Each threshold, and whether it was ever beaten; in a Voronoi archive, the objectives.
-    pub fn thresholds(&self, ranks: &[i64]) -> impl Iterator<Item = (f64, bool)> {
-        let threshold = |slot: usize| match &self.rule {
-            Rule::Cells(cells) => (cells.niches[slot].threshold, cells.niches[slot].beaten),
-            Rule::Voronoi(_) => (self.elites.objective[slot], true),
-        };
-        ranks.iter().map(move |&rank| self.find(rank).map_or((f64::NAN, false), threshold))
-    }
-
-    /// Replaces the elites with saved ones and their [`Self::thresholds`].
-    pub fn restore(
-        &mut self,
-        batch: Batch,
-        thresholds: &[f64],
-        beaten: &[bool],
-        minimum: Option<f64>,
-    ) -> Result<()> {
-        let mut restored = self.emptied()?;
-        if let Rule::Cells(cells) = &mut restored.rule {
-            let valid = batch.valid_rows(self.layout())?.len();
-            ensure!(valid == batch.objective.len(), "the saved elites must be finite");
-            cells.thresholds.minimum = minimum;
-            cells.restore(batch.measures, thresholds, beaten)?;
-            memory::require("the elites", valid * self.layout().row_bytes())?;
-            restored.elites = Elites::of(self.layout(), batch);
-        } else {
-            restored.add(batch)?;
-        }
-        ensure!(restored.len() == batch.objective.len(), "the saved elites do not fit their archive");
-        *self = restored;
-        Ok(())
+    /// In a Voronoi archive, a niche's cell is the elite's rank, and its threshold is the objective.
+    pub fn niches(&self, ranks: &[i64]) -> impl Iterator<Item = Niche> {
+        ranks.iter().map(move |&rank| match (self.find(rank), &self.rule) {
+            (None, _) => Niche::new(-1, f64::NAN),
+            (Some(slot), Rule::Cells(cells)) => cells.niches[slot],
+            (Some(slot), Rule::Voronoi(_)) => Niche {
+                cell: rank,
+                threshold: self.elites.objective[slot],
+                beaten: true,
+                share_of_minimum: 0.0,
+            },
+        })
     }
 }

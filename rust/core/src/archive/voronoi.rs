@@ -6,9 +6,11 @@
 //! becomes the least.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use fearless_simd::prelude::*;
 
+use super::adaptation::{better_ranges, is_due};
 use super::cvt::to_unit;
 use super::elites::{Batch, Elites, row};
 use super::{Outcome, Status};
@@ -22,10 +24,27 @@ pub const MAX_POINTS: usize = 1_000_000;
 /// Stands for a partner that was removed.
 const GONE: f64 = -1.0;
 
-#[derive(Clone)]
-pub(super) struct Voronoi {
+/// Who competes with whom in a Voronoi archive.
+#[derive(Clone, Copy)]
+pub struct Culling {
     pub capacity: usize,
     pub metric: Metric,
+    /// Whether the worse of two equal points goes even while there is room.
+    pub distinct: bool,
+    /// Whether the ranges that scale the axes follow the elites.
+    pub learns_ranges: bool,
+}
+
+impl Culling {
+    /// The published rule.
+    pub fn new(capacity: usize, metric: Metric) -> Self {
+        Self { capacity, metric, distinct: false, learns_ranges: false }
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Voronoi {
+    pub culling: Culling,
     pub ranges: Option<Vec<[f64; 2]>>,
     /// The slot of each point, oldest first.
     pub slots: Vec<usize>,
@@ -44,30 +63,69 @@ struct Pairs {
 }
 
 impl Voronoi {
-    pub fn new(dim: usize, capacity: usize, metric: Metric, ranges: Option<Vec<[f64; 2]>>) -> Self {
+    pub fn new(dim: usize, culling: Culling, ranges: Option<Vec<[f64; 2]>>) -> Self {
         let (points, objective, gap, partner) =
-            (Points::new(metric, dim), Vec::new(), Vec::new(), Vec::new());
-        Self { capacity, metric, ranges, slots: Vec::new(), dim, points, objective, gap, partner }
+            (Points::new(culling.metric, dim), Vec::new(), Vec::new(), Vec::new());
+        Self { culling, ranges, slots: Vec::new(), dim, points, objective, gap, partner }
     }
 
+    /// The same rule with other ranges, holding the elites in these `slots`, oldest first.
+    pub fn holding(&self, elites: &Elites, slots: Vec<usize>, ranges: Option<Vec<[f64; 2]>>) -> Result<Self> {
+        ensure!(slots.len() <= self.culling.capacity, "the saved elites do not fit their archive");
+        let mut holding = Self::new(self.dim, self.culling, ranges);
+        if !slots.is_empty() {
+            holding.require_memory(slots.len(), &elites.measures, true)?;
+            let measures = slots.iter().flat_map(|&slot| row(&elites.measures, self.dim, slot)).copied();
+            let objective: Vec<_> = slots.iter().map(|&slot| elites.objective[slot]).collect();
+            holding.insert(
+                measures.collect(),
+                &objective,
+                self.points.nanos(slots.len() * slots.len() / 2),
+            )?;
+        }
+        Ok(Self { slots, ..holding })
+    }
+
+    /// `offered` numbers the valid `rows` among all that the archive has been offered.
     pub fn add(
+        &mut self,
+        elites: &mut Elites,
+        batch: Batch,
+        rows: &[usize],
+        offered: Range<usize>,
+        outcome: &mut Outcome,
+    ) -> Result<()> {
+        ensure!(rows.len() <= MAX_POINTS, "a batch of {} is over the limit of {MAX_POINTS}", rows.len());
+        if self.culling.learns_ranges && is_due(&offered) {
+            memory::require("the distances", 24 * (elites.len() + rows.len()) + 16 * self.dim)?;
+            let newcomers = rows.iter().map(|&index| row(batch.measures, self.dim, index));
+            let all: Vec<_> = elites.measures.chunks_exact(self.dim).chain(newcomers).collect();
+            if let Some(ranges) = better_ranges(&all, self.ranges.as_deref()) {
+                let mut rescaled = self.holding(elites, self.slots.clone(), Some(ranges))?;
+                return rescaled.compete(elites, batch, rows, outcome).map(|()| *self = rescaled);
+            }
+        }
+        self.compete(elites, batch, rows, outcome)
+    }
+
+    fn compete(
         &mut self,
         elites: &mut Elites,
         batch: Batch,
         rows: &[usize],
         outcome: &mut Outcome,
     ) -> Result<()> {
-        ensure!(rows.len() <= MAX_POINTS, "a batch of {} is over the limit of {MAX_POINTS}", rows.len());
         let old = self.slots.len();
         let nanos = self.points.nanos(rows.len() * (old + rows.len() / 2));
         let long = nanos > parallel::PATIENT_NANOS;
-        elites.reserve(rows.len().min(self.capacity - old))?;
+        elites.reserve(rows.len().min(self.culling.capacity - old))?;
         self.require_memory(old + rows.len(), batch.measures, long)?;
         // Only a long call can be interrupted, and beside it a copy is cheap.
         let before = long.then(|| self.clone());
         let earlier = Pairs { gap: self.gap[..old].to_vec(), partner: self.partner[..old].to_vec() };
+        let objective: Vec<_> = rows.iter().map(|&index| batch.objective[index]).collect();
         let culled = self
-            .insert(batch, rows, nanos)
+            .insert(batch.measures_of(rows), &objective, nanos)
             .and_then(|novelty| Ok((novelty, vectorized!(simd => self.cull(simd, &earlier, long))?)));
         let (novelty, floor) = culled.inspect_err(|_| *self = before.unwrap_or_else(|| self.clone()))?;
 
@@ -83,7 +141,7 @@ impl Voronoi {
                 elites.put(self.slots[old + new], batch, index);
             }
         }
-        if self.slots.len() > self.capacity {
+        if self.slots.len() > elites.len() {
             self.close_ranks(&floor);
         }
         Ok(())
@@ -126,12 +184,8 @@ impl Voronoi {
     }
 
     /// Appends the rows, and returns the sum from each to the nearest better elite.
-    fn insert(&mut self, batch: Batch, rows: &[usize], nanos: usize) -> Result<Vec<f64>> {
-        let measures = self.scale(if rows.len() == batch.objective.len() {
-            batch.measures.into()
-        } else {
-            rows.iter().map(|&index| row(batch.measures, self.dim, index)).collect::<Vec<_>>().concat().into()
-        });
+    fn insert(&mut self, measures: Cow<[f64]>, objective: &[f64], nanos: usize) -> Result<Vec<f64>> {
+        let (measures, count) = (self.scale(measures), objective.len());
         let queries = self.points.encode(&measures);
         let old = self.points.len();
         self.points.extend(&queries);
@@ -142,9 +196,7 @@ impl Voronoi {
             column.truncate(old);
             column.resize(padded, filler);
         }
-        let objective: Vec<_> = rows.iter().map(|&index| batch.objective[index]).collect();
-        let arrivals =
-            Arrivals { points: &self.points, queries: &queries, objective: &objective, first: old };
+        let arrivals = Arrivals { points: &self.points, queries: &queries, objective, first: old };
         // Threads on neighbouring tiles would fight over the cache lines between them.
         const SPAN: usize = 16 * TILE;
         let spans =
@@ -152,7 +204,7 @@ impl Voronoi {
         let found = parallel::fold(
             spans.enumerate(),
             nanos,
-            || vec![f64::INFINITY; rows.len() * LANES],
+            || vec![f64::INFINITY; count * LANES],
             |novelty, (span, ((gap, partner), rivals))| {
                 vectorized!(simd => for at in (0..gap.len()).step_by(TILE) {
                     arrivals.meet(simd, span * SPAN + at, &mut gap[at..], &mut partner[at..], &rivals[at..], novelty);
@@ -160,8 +212,8 @@ impl Voronoi {
             },
         )?;
         // Written only now: the rows of one batch do not count against each other's novelty.
-        self.objective[old..old + rows.len()].copy_from_slice(&objective);
-        Ok((0..rows.len())
+        self.objective[old..old + count].copy_from_slice(objective);
+        Ok((0..count)
             .map(|new| {
                 found.iter().fold(f64::INFINITY, |least, sums| {
                     row(sums, LANES, new).iter().fold(least, |a, &b| if b < a { b } else { a })
@@ -176,20 +228,24 @@ impl Voronoi {
         let (count, old) = (self.points.len(), earlier.gap.len());
         let mut floor = vec![f64::INFINITY; self.gap.len()];
         floor[..count].fill(0.0);
-        let mut excess = count.saturating_sub(self.capacity);
+        let Culling { capacity, distinct, .. } = self.culling;
+        let (mut alive, fewest) = (count, if distinct { old } else { capacity });
         let mut tile_gaps = vec![f64::INFINITY; (floor.len() / TILE).next_multiple_of(LANES)];
         for (tile_gap, gaps) in tile_gaps.iter_mut().zip(self.gap.chunks_exact(TILE)) {
             *tile_gap = least(simd, gaps);
         }
         let mut query = Vec::new();
-        while excess > 0 {
-            let tile = first_least(simd, &tile_gaps).1;
+        while alive > fewest {
+            let (gap, tile) = first_least(simd, &tile_gaps);
+            if alive <= capacity && gap > 0.0 {
+                break;
+            }
             let older = tile * TILE + first_least(simd, row(&self.gap, TILE, tile)).1;
             let younger = self.partner[older] as usize;
             if self.partner[older] != GONE && floor[younger] == 0.0 {
                 let loser = if self.objective[older] < self.objective[younger] { older } else { younger };
                 (floor[loser], self.gap[loser]) = (f64::INFINITY, f64::INFINITY);
-                excess -= 1;
+                alive -= 1;
             }
             // A survivor has now lost its partner, and would be the next to come up.
             if floor[older] == 0.0 {

@@ -1,0 +1,58 @@
+"""Maps an evolution strategy's unbounded samples to solutions within the bounds."""
+
+import numpy as np
+
+from qdfast._base.checks import Array, Floats
+from qdfast.space import Space
+
+
+class Folding:
+    """A strategy works on the genes that are not fixed, in units of their sigmas.
+
+    A sample past a bound is mirrored back. A plain mirror would put a kink where the optimum often lies, and
+    slow the strategy down. So within a margin of each bound the map bends into a parabola whose vertex is on
+    the bound, as in pycma's bound transformation.
+    """
+
+    def __init__(self, space: Space, sigma: Floats) -> None:
+        self._bounds, self._free = space.bounds, np.flatnonzero(space.bounds[:, 0] < space.bounds[:, 1])
+        self.dim, self._unit = len(self._free), sigma[self._free]
+        self._low, self._high = space.bounds[self._free].T.copy()
+        self._is_bounded = bool(np.isfinite(space.bounds[self._free]).any())
+        self.widths = (self._high - self._low) / self._unit
+        self.margin = self._unit * np.minimum(1 / 2, self.widths / 20)
+
+    def solutions(self, samples: Floats) -> Floats:
+        """It overwrites the samples."""
+        samples *= self._unit
+        if self._is_bounded:
+            rows, genes = self._near_bounds(samples)
+            low, high, margin = self._low[genes], self._high[genes], self.margin[genes]
+            values = samples[rows, genes]
+            is_low, period = values < low + margin, 2 * (high - low + 2 * margin)
+            # From the mirror on its own side, then from the nearer of the two.
+            depth = np.abs(values - np.where(is_low, low - margin, high + margin)) % period
+            depth = np.minimum(depth, period - depth)
+            has_crossed = depth > period / 4
+            depth[has_crossed] = period[has_crossed] / 2 - depth[has_crossed]
+            inside, is_bent = depth - margin, depth < 2 * margin
+            inside[is_bent] = depth[is_bent] / 4 * (depth[is_bent] / margin[is_bent])
+            samples[rows, genes] = np.where(is_low != has_crossed, low + inside, high - inside)
+        if self.dim == len(self._bounds):
+            return samples
+        solutions = np.tile(self._bounds[:, 0], (len(samples), 1))
+        solutions[:, self._free] = samples
+        return solutions
+
+    def samples(self, solutions: Floats) -> Floats:
+        """The inverse of `solutions`, for those within the bounds."""
+        values = solutions[:, self._free].clip(self._low, self._high)
+        rows, genes = self._near_bounds(values)
+        low, high, margin = self._low[genes], self._high[genes], self.margin[genes]
+        near = values[rows, genes]
+        beyond = margin * (1 - 2 * np.sqrt(np.minimum(near - low, high - near) / margin))
+        values[rows, genes] = np.where(near < low + margin, low - beyond, high + beyond)
+        return np.asarray(values / self._unit)
+
+    def _near_bounds(self, values: Floats) -> tuple[Array, ...]:
+        return np.nonzero((values < self._low + self.margin) | (values > self._high - self.margin))
