@@ -350,16 +350,6 @@ def test_works_with_the_tuned_allocator_and_in_a_forked_child():
     subprocess.run([sys.executable, "-c", FORK], check=True)
 
 
-@pytest.mark.parametrize(
-    ("cuda", "mps", "wanted"), [(True, True, "cuda"), (False, True, "mps"), (False, False, "cpu")]
-)
-def test_auto_takes_cuda_then_mps_then_the_cpu(monkeypatch, cuda, mps, wanted):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: int(cuda))
-    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
-    assert VAE().backend.device.type == wanted
-
-
 def test_the_gpu_path_keeps_every_tensor_on_its_device():
     """torch's meta device holds no values, but refuses to mix with the CPU as a GPU does."""
     architecture, backend = Architecture(4, 1, (20, 24)), Backend(torch.device("meta"), torch.float32)

@@ -1,6 +1,7 @@
 """Where and how the network runs."""
 
 import os
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cache
 from typing import Protocol, Self
@@ -8,11 +9,12 @@ from typing import Protocol, Self
 import torch
 from torch import Tensor
 
-from qdfast._base import checks
 from qdfast._base.checks import Array
 from qdfast.autove.vae.architecture import Architecture
+from qdfast.autove.vae.devices import working_device
 from qdfast.autove.vae.fast import FastNetwork
 from qdfast.autove.vae.plain import PlainNetwork
+from qdfast.autove.vae.torch_state import own_torch_state
 
 
 class Network(Protocol):
@@ -32,16 +34,13 @@ class Backend:
 
     @classmethod
     def choose(cls, device: str, precision: str) -> Self:
-        checks.choice("precision", precision, ("auto", "float32"))
-        present = devices()
-        if isinstance(device, str) and device.startswith(("cuda", "mps")) and device not in present:
-            raise ValueError(
-                f"device {device!r} was not found on this machine, which has {', '.join(present)}"
-            )
-        checks.choice("device", device, ["auto", *present])
-        chosen = torch.device(present[0] if device == "auto" else device)
+        chosen = working_device(device)
         halved = precision == "auto" and chosen.type == "cpu" and has_bfloat16()
         return cls(chosen, torch.bfloat16 if halved else torch.float32)
+
+    def computing(self) -> AbstractContextManager[None]:
+        """Every tensor is made and used inside this, and none of the user's code runs there."""
+        return own_torch_state(self.device.type)
 
     def network(self, architecture: Architecture, weights: Tensor) -> Network:
         if self.device.type == "cpu":
@@ -59,18 +58,6 @@ def _guard_forks() -> None:
     """Once torch has used its threads, it hangs in a forked child that waits for them."""
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
-
-
-def devices() -> list[str]:
-    """The devices of this machine, best first."""
-    cuda = (
-        [f"cuda:{index}" for index in range(torch.cuda.device_count())] if torch.cuda.is_available() else []
-    )
-    return [
-        *(["cuda", *cuda] if cuda else []),
-        *(["mps"] if torch.backends.mps.is_available() else []),
-        "cpu",
-    ]
 
 
 def has_bfloat16() -> bool:

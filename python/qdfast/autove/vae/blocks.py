@@ -34,8 +34,7 @@ def _sources(taps: int, inputs: int, outputs: int, tap: tuple[int, int, int]) ->
     line = tap[0] * t + q + tap[1] * p + tap[2]
     line = np.where((line >= 0) & (line < 7), line, 49)  # 49 is a tap of zeros
     square = 7 * line[:, None, :, None, :, None] + line[None, :, None, :, None, :]
-    with torch.inference_mode(False):  # it is cached, and may later take part in training
-        return torch.from_numpy(square.clip(max=49).ravel())
+    return torch.from_numpy(square.clip(max=49).ravel())
 
 
 def to_blocks(images: Tensor, margin: int, grid: tuple[int, int], dtype: torch.dtype) -> Tensor:

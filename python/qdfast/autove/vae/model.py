@@ -4,9 +4,11 @@ import math
 import zlib
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
+import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
@@ -15,7 +17,8 @@ from qdfast._base.checks import Array, Floats
 from qdfast._base.frozen import Frozen
 from qdfast._base.progress import progress_bar
 from qdfast.autove.vae.architecture import MAX_LATENT_DIM, MAX_WIDTH, Architecture, Singles
-from qdfast.autove.vae.backend import Backend, Network, devices
+from qdfast.autove.vae.backend import Backend, Network
+from qdfast.autove.vae.devices import UnusableDevice, device_name
 from qdfast.autove.vae.training import (
     HISTORY,
     PRESETS,
@@ -51,8 +54,8 @@ class VAE(Frozen, Stored):
         latent_dim: The size of a latent vector, at most 1,024.
         width: Multiplies the number of filters in every layer; at most 16. The paper uses 1 and 4.
         seed: Decides the starting weights, the held-out images and the batches. None draws a fresh one.
-        device: "cpu", "cuda", "cuda:1", "mps", or "auto" for CUDA, else MPS, else the CPU. A saved VAE
-            whose device is missing on loading takes "auto".
+        device: "cpu", "cuda", "cuda:1", "mps", a `torch.device`, or "auto" for the first that works of CUDA,
+            MPS and the CPU. A saved VAE whose device does not work on loading takes "auto".
         precision: "auto" convolves in bfloat16 on CPUs that have it; "float32" never does.
     """
 
@@ -65,15 +68,16 @@ class VAE(Frozen, Stored):
         latent_dim: int = 16,
         width: int = 1,
         seed: int | None = 0,
-        device: str = "auto",
+        device: str | torch.device = "auto",
         precision: Literal["auto", "float32"] = "auto",
     ) -> None:
         self.latent_dim = checks.integer("latent_dim", latent_dim, 1, MAX_LATENT_DIM)
         self.width = checks.integer("width", width, 1, MAX_WIDTH)
         self.seed = checks.seed(seed)
-        self.device = device
-        self.precision = precision
-        self.backend = Backend.choose(device, precision)
+        self.device = device_name(device)
+        self.precision = checks.choice("precision", precision, ("auto", "float32"))
+        if self.device != "auto":
+            self.backend = Backend.choose(self.device, precision)
         self._architecture: Architecture | None = None
         self._fitted: _Fitted | None = None
         self._unfinished: Snapshot | None = None
@@ -83,6 +87,11 @@ class VAE(Frozen, Stored):
         return (
             f"VAE(latent_dim={self.latent_dim}, width={self.width}, seed={self.seed}, trained={self.trained})"
         )
+
+    @cached_property
+    def backend(self) -> Backend:
+        """With "auto" it is chosen on first use, so that making or loading a VAE starts no GPU."""
+        return Backend.choose(self.device, self.precision)
 
     @property
     def image_shape(self) -> tuple[int, int] | None:
@@ -166,7 +175,8 @@ class VAE(Frozen, Stored):
         )
         architecture = Architecture(self.latent_dim, self.width, (pixels.shape[1], pixels.shape[2]))
         fits = self.fits
-        trainer = Trainer(architecture, self.backend, plan, pixels, (self.seed, fits))
+        with self.backend.computing():
+            trainer = Trainer(architecture, self.backend, plan, pixels, (self.seed, fits))
         snapshot = self._unfinished
         if snapshot is None or snapshot.plan != plan:
             snapshot = Snapshot.start(
@@ -176,12 +186,13 @@ class VAE(Frozen, Stored):
 
         with progress_bar("Training the VAE", plan.least_epochs, progress) as update:
             while not plan.is_done(snapshot.history):
-                self._unfinished = snapshot = trainer.epoch(snapshot)
+                with self.backend.computing():
+                    self._unfinished = snapshot = trainer.epoch(snapshot)
                 update(len(snapshot.history), f"validation loss {self.history['total'][-1]:.1f}")
                 if callback:
                     callback(self)
 
-        network = self.backend.network(architecture, self.backend.tensor(snapshot.best_weights))
+        network = self._build(architecture, snapshot.best_weights)
         means = self._means(network, pixels)
         fitted = _Fitted(
             fits + 1,
@@ -233,7 +244,10 @@ class VAE(Frozen, Stored):
     @classmethod
     def from_state(cls, state: State) -> Self:
         settings = {name: state[name] for name in ("latent_dim", "width", "seed", "precision")}
-        vae = cls(**settings, device=state["device"] if state["device"] in devices() else "auto")
+        try:
+            vae = cls(**settings, device=state["device"])
+        except UnusableDevice:
+            vae = cls(**settings, device="auto")
         if state["image_shape"] is None:
             return vae
         rows, columns = (checks.integer("image_shape", side) for side in state["image_shape"])
@@ -246,14 +260,18 @@ class VAE(Frozen, Stored):
                 checks.finite("ranges", fitted["ranges"], (2, vae.latent_dim)).copy(),
                 ImageForm(**fitted["form"]),
             )
-            vae._network = vae.backend.network(architecture, vae.backend.tensor(vae._fitted.weights))
         if state["unfinished"] is not None:
             vae._unfinished = Snapshot.from_state(state["unfinished"], architecture.size)
         return vae
 
+    def _build(self, architecture: Architecture, weights: Singles) -> Network:
+        with self.backend.computing():
+            return self.backend.network(architecture, self.backend.tensor(weights))
+
     def _ready(self) -> tuple[Network, tuple[int, int], Floats]:
-        if not (self._network and self._architecture and self._fitted):
+        if not (self._architecture and self._fitted):
             raise RuntimeError("this VAE is not trained; call fit(images) and let it finish")
+        self._network = self._network or self._build(self._architecture, self._fitted.weights)
         return self._network, self._architecture.image_shape, self._fitted.ranges
 
     def _images(self, images: ArrayLike) -> Array:
@@ -270,6 +288,7 @@ class VAE(Frozen, Stored):
 
     def _in_chunks(self, function: Callable[[Tensor], Tensor], inputs: Array, outputs: Array) -> None:
         size = math.ceil(_CHUNK_PIXELS / math.prod(self.image_shape or ()))
-        for start in range(0, len(inputs), size):
-            rows = slice(start, start + size)
-            outputs[rows] = function(self.backend.tensor(inputs[rows])).cpu().numpy()
+        with self.backend.computing():
+            for start in range(0, len(inputs), size):
+                rows = slice(start, start + size)
+                outputs[rows] = function(self.backend.tensor(inputs[rows])).cpu().numpy()

@@ -57,8 +57,7 @@ def transform(
         np.stack([columns_back.real, columns_back.imag]).reshape(2 * outputs[1], -1),
         np.stack([rows_back.real, -rows_back.imag], 2).reshape(outputs[0], -1),
     )
-    with torch.inference_mode(False):  # they are cached, and may later take part in training
-        return Transform(*(torch.tensor(matrix, dtype=dtype, device="cpu") for matrix in matrices))
+    return Transform(*(torch.tensor(matrix, dtype=dtype, device="cpu") for matrix in matrices))
 
 
 class SpectralConvolution:
