@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal, TypedDict, Unpack
 
 from numpy.typing import ArrayLike
 
+from qdfast._base.files import real_file
 from qdfast.autove import AutoVE
 from qdfast.autove.drawing import Objective, Render
 from qdfast.autove.latent_space import vae_class
@@ -14,16 +15,18 @@ from qdfast.meta import MapKind, MetaEvolution
 from qdfast.meta.scoring import MetaFitness
 from qdfast.search import Evaluate
 from qdfast.search.options import RunOptions, refuse_unknown, select
-from qdfast.storage import PathLike
+from qdfast.storage import PathLike, reading
 
 if TYPE_CHECKING:
+    import torch
+
     from qdfast.autove.vae import VAE
 
 
 class _VAESizes(TypedDict, total=False):
     latent_dim: int
     width: int
-    device: str
+    device: "str | torch.device"
 
 
 class _AutoVESettings(TypedDict, total=False):
@@ -84,13 +87,25 @@ def auto_voronoi_elites(
     if sizes := select(options, _VAESizes):
         if settings.get("vae") is not None:
             raise TypeError(f"give vae= or {next(iter(sizes))}=, not both")
-        settings["vae"] = vae_class()(**sizes, seed=settings.get("seed") or 0)
+        if _names_a_vae_seed(options.get("checkpoint")):
+            settings["vae"] = vae_class()(**sizes, seed=settings.get("seed") or 0)
     if isinstance(images, str | os.PathLike):
         from qdfast.images.files import read_images
 
         images = read_images(images)
     system = AutoVE(bounds=bounds, images=images, **settings)
+    if sizes and settings.get("vae") is None:
+        system.engine.latent_space.take_sizes_and_device(vae_class()(**sizes))
     return system.run(objective, render=render, generations=generations, **select(options, RunOptions))
+
+
+def _names_a_vae_seed(checkpoint: PathLike | None) -> bool:
+    """Whether its VAE has a seed of its own, as `latent_dim`, `width` or `device` gave it in qdfast 0.1.0."""
+    path = None if checkpoint is None else real_file("checkpoint", checkpoint)
+    if not (path and path.is_file() and path.stat().st_size):
+        return False
+    with reading(path) as (kind, state):
+        return kind == AutoVE.kind and (state["settings"]["vae"] or {}).get("seed") is not None
 
 
 def meta_evolve(

@@ -23,14 +23,24 @@ def vae_class() -> "type[VAE]":
 class LatentSpace:
     def __init__(self, settings: State, vae: "VAE | None") -> None:
         self._settings, self.vae = settings, vae
+        self.device: str | None = None
+        """Where to put a VAE that is made or resumed here, if none was given."""
         self._first_vae: VAE | None = None
         """Kept when `vae` is retrained in latent search, so that each solution keeps its image."""
         self._first_fits = self.retrainings = 0
 
+    def take_sizes_and_device(self, model: "VAE") -> None:
+        """Make the run's own VAE like `model`. Its seed still follows from the run's."""
+        default = vae_class()(device="cpu")
+        if (model.latent_dim, model.width) != (default.latent_dim, default.width):
+            sizes = {"latent_dim": model.latent_dim, "width": model.width}
+            self._settings["vae"] = sizes | {"seed": None, "weights": None}
+        self.device = model.device
+
     def train(
         self, images: Array | None, seed: int, progress: bool, after_epoch: Callable[[], None]
     ) -> "VAE":
-        vae = self.vae = self.vae or vae_class()(seed=seed)
+        vae = self.vae = self.vae or self._new_vae(seed)
         if images is not None and not vae.trained:
             options = {name: self._settings[name] for name in ("epochs", "preset", "kl_loss")}
             vae.fit(images, **options, progress=progress, callback=lambda _: after_epoch())
@@ -73,8 +83,14 @@ class LatentSpace:
         }
 
     def set_state(self, state: State) -> None:
-        here = {"device": self.vae.device} if self.vae else {}
+        device = self.vae.device if self.vae else self.device
+        here = {"device": device} if device else {}
         self.vae, self._first_vae = (
             state[name] and vae_class().from_state(state[name] | here) for name in ("vae", "decoder")
         )
         self._first_fits, self.retrainings = state["fits"]
+
+    def _new_vae(self, seed: int) -> "VAE":
+        asked = self._settings["vae"]
+        sizes = {name: asked[name] for name in ("latent_dim", "width")} if asked else {}
+        return vae_class()(**sizes, device=self.device or "auto", seed=seed)
