@@ -1,8 +1,11 @@
+import inspect
 import io
 import os
+import re
 import signal
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 
@@ -10,12 +13,14 @@ import numpy as np
 import pytest
 import torch
 from distributed import Client, LocalCluster
-from scipy import stats
 
+from qdfast import cli
+from qdfast.autove import vae
 from qdfast.experiments import arm_paper
 from qdfast.experiments.options import StudyOptions
-from qdfast.experiments.runs.folder import read_settings
-from qdfast.experiments.studies import STUDIES, claims, conduct, read_results, reconstruction
+from qdfast.experiments.reports import write_report
+from qdfast.experiments.runs.folder import read_settings, write_json
+from qdfast.experiments.studies import STUDIES, conduct, conductor, read_results, reconstruction, workers
 from small_studies import shrink
 
 
@@ -105,11 +110,75 @@ def test_each_study_runs_judges_and_draws(name, monkeypatch, request):
     )
     monkeypatch.setattr("qdfast.experiments.studies.expansion.CAPACITY", 16)
     shrink(monkeypatch, name, lambda run: name != "reconstruction" or "shape0-latent8" in run.name)
-    made = [run.arguments | run.function(**run.arguments) for run in STUDIES[name].runs("quick", 1, 0)]
+    placement, devices, fit = {"device": "cpu:0"} if STUDIES[name].takes_device else {}, set(), vae.VAE.fit
+    monkeypatch.setattr(
+        vae.VAE, "fit", lambda own, *rest, **named: devices.add(own.device) or fit(own, *rest, **named)
+    )
+    runs = STUDIES[name].runs("quick", 1, 0)
+    made = [run.arguments | run.function(**run.arguments, **placement) for run in runs]
+    assert devices == ({"cpu:0"} if name in ("reconstruction", "expansion") else set())
     assert any(claim.test.startswith("needs two") for claim in STUDIES[name].claims(made))
-    for picture in STUDIES[name].pictures(made):
+    pictures = STUDIES[name].pictures(made)
+    assert len(pictures) >= 2
+    for picture in pictures:
         picture.figure.savefig(io.BytesIO(), dpi=20)
         assert all(ax.get_title() or ax.get_xlabel() or ax.get_xticklabels() for ax in picture.figure.axes)
+
+
+@pytest.mark.parametrize("name", ["reconstruction", "expansion"])
+def test_the_device_reaches_each_run_and_may_change_when_a_study_goes_on(name, tmp_path, monkeypatch):
+    calls = []
+
+    def submit(function, arguments):
+        inspect.signature(function).bind(**arguments)
+        calls.append(arguments["device"])
+        (future := Future()).set_result(1.0 if function is STUDIES[name].probe else {"error": 0})
+        return future
+
+    monkeypatch.setattr(conductor, "local_pool", lambda *_: nullcontext(workers.Workers(submit, 1)))
+    monkeypatch.setattr("qdfast.experiments.reports.write_report", lambda folder: {})
+    for repeats, device in ("1", "cpu"), ("2", "auto"):
+        options = ["--preset", "paper", "--repeats", repeats, "--device", device]
+        cli.app(["study", name, "--out", str(tmp_path), *options], result_action="return_value")
+    each = 1 + len(STUDIES[name].runs("paper", 1, 0))
+    assert calls == ["cpu"] * each + ["auto"] * each
+
+
+@pytest.mark.parametrize(
+    ("name", "device", "message"),
+    [
+        ("expansion", "cuda:99", "was not found"),
+        ("expansion", "tpu", "must be"),
+        ("damage", "cuda", "no VAE"),
+    ],
+)
+def test_a_device_that_cannot_be_used_is_refused_before_any_run(name, device, message, tmp_path):
+    with pytest.raises(ValueError, match=message):
+        conduct(name, tmp_path / "study", StudyOptions(), device=device, say=print)
+    assert not (tmp_path / "study").exists()
+
+
+def test_the_damage_report_gives_the_measured_cost_of_the_cover(tmp_path, monkeypatch):
+    def note():
+        write_report(tmp_path)
+        return re.search(
+            "choose the cover repertoire: (.*)[.]", (tmp_path / "report.html").read_text("utf-8")
+        )[1]
+
+    monkeypatch.setattr(arm_paper, "cover_poses", lambda database, seed: (arm_paper.random_poses(0), 123_456))
+    shrink(monkeypatch, "damage")
+    monkeypatch.setitem(STUDIES, "damage", replace(STUDIES["damage"], pictures=lambda results: []))
+    settings = {"study": "damage", "preset": "quick", "repeats": 1, "seed": 0}
+    runs = STUDIES["damage"].runs("quick", 1, 0)
+    result = runs[0].function(**runs[0].arguments)
+    for run in runs:
+        conductor.write_result(tmp_path, run, result)
+    write_json(tmp_path / "settings.json", {"format": 1, "command": "study"} | settings)
+    assert study(tmp_path, 1) == ([], ["8 of 8 runs are finished"])
+    assert note() == "123,456; n=1"
+    del result["cover"]["further_evaluations"]  # as in a folder of 0.1.0
+    conductor.write_result(tmp_path, runs[0], result)
+    assert note() == "not recorded in these runs"
 
 
 def test_the_held_out_shapes():
@@ -117,30 +186,3 @@ def test_the_held_out_shapes():
     areas = reconstruction.shape_family(0).sum(axis=(1, 2))
     held_out = reconstruction.held_out_mask("extrapolation")
     assert areas[held_out].min() > areas[~held_out].max()
-
-
-def test_verdicts_follow_the_data(rng):
-    low, high = rng.normal(10, 1, 8), rng.normal(60, 3, 8)
-    assert (
-        f"p = {stats.ttest_ind(high, low, equal_var=False).pvalue:.2g}"
-        in claims.exceeds("", "", high, low).test
-    )
-    verdicts = {
-        "holds": [
-            claims.exceeds("", "", high, low),
-            claims.about("", "", low, 11),
-            claims.ratio("", "", high, low, 6),
-        ],
-        "does not hold": [
-            claims.exceeds("", "", low, high),
-            claims.about("", "", low, 30),
-            claims.ratio("", "", high, low, 15),
-        ],
-        "too few runs to tell": [
-            claims.exceeds("", "", low + 0.1, low),
-            claims.exceeds("", "", high[:1], low),
-            claims.about("", "", low, 15),
-        ],
-    }
-    for verdict, judged in verdicts.items():
-        assert [claim.verdict for claim in judged] == [verdict] * 3

@@ -33,7 +33,7 @@ def autove(
 
     Args:
         out: The folder for the results.
-        device: Where the VAE runs: cpu, cuda, mps, or auto for the best of them.
+        device: Where the VAE runs: cpu, cuda, mps, or auto for the best that works.
     """
     from qdfast.experiments.runs.autove import run
 
@@ -67,6 +67,7 @@ def study(
     workers: int | None = None,
     scheduler: str | None = None,
     reuse: Path | None = None,
+    device: str = "auto",
 ) -> None:
     """Repeat an experiment of one of the papers, and judge its claims.
 
@@ -76,12 +77,15 @@ def study(
         workers: Local processes; one a core by default, up to 8.
         scheduler: The address of a Dask scheduler to use instead.
         reuse: Another study's folder, whose finished runs are taken where they are the same.
+        device: Where the VAEs run, as in `qdfast autove`. It may differ each time that a study is taken up.
     """
     from qdfast.experiments.reports import write_report
     from qdfast.experiments.studies import conduct
 
     out, reuse = _settled(out), reuse and _settled(reuse)
-    failed = conduct(name, out, options, workers=workers, scheduler=scheduler, reuse=reuse, say=say)
+    failed = conduct(
+        name, out, options, workers=workers, scheduler=scheduler, reuse=reuse, device=device, say=say
+    )
     if failed:
         raise RuntimeError(f"{len(failed)} runs failed; the same command tries them again")
     _tell(write_report(out), out)

@@ -34,7 +34,7 @@ def report_study(folder: Path, settings: State) -> State:
     write_page(
         folder,
         title=f"{study.title} study",
-        notes=[f"From {study.source}.", *study.notes],
+        notes=[f"From {study.source}.", *study.notes, *study.measured_notes(results)],
         claims=claims,
         captions=captions,
         settings=settings,

@@ -47,7 +47,8 @@ def make(condition: str, budget: int, seed: int) -> State:
     result = arm_paper.score_poses(system.archive.data("solution"), seed)
     result["curve"] = np.interp(marks, history["evaluations"], history["meta_fitness"])
     if condition == "nonlinear":
-        result["cover"] = arm_paper.score_poses(arm_paper.cover_poses(system.database, seed)[0], seed)
+        poses, evaluations = arm_paper.cover_poses(system.database, seed)
+        result["cover"] = arm_paper.score_poses(poses, seed) | {"further_evaluations": evaluations}
     return result
 
 

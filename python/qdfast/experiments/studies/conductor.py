@@ -32,6 +32,7 @@ def conduct(
     workers: int | None = None,
     scheduler: str | None = None,
     reuse: Path | None = None,
+    device: str = "auto",
     say: Callable[[str], None],
 ) -> list[str]:
     """Returns the names of the runs that failed."""
@@ -42,6 +43,8 @@ def conduct(
     if workers is not None and scheduler is not None:
         raise ValueError("give --workers or --scheduler, not both")
     workers = None if workers is None else checks.integer("workers", workers, 1, 1024)
+    _check_device(name, device, is_local=scheduler is None)
+    placement = {"device": device} if study.takes_device else {}
     if reuse is not None:
         read_settings(reuse)
     runs, failed = study.runs(preset, repeats, seed), []
@@ -61,10 +64,11 @@ def conduct(
         with cluster(scheduler) if scheduler else local_pool(workers, len(waiting)) as (submit, count):
             work = sum(run.work for run in waiting)
             if preset == "paper":
-                seconds = submit(study.probe, {"preset": preset}).result() * work / min(count, len(waiting))
+                unit = submit(study.probe, {"preset": preset} | placement).result()
+                seconds = unit * work / min(count, len(waiting))
                 say(f"the rest will take roughly {_duration(seconds)} on {count} workers")
             waiting.sort(key=lambda run: -run.work)  # short runs last, to even out the end
-            futures = {submit(run.function, run.arguments): run for run in waiting}
+            futures = {submit(run.function, run.arguments | placement): run for run in waiting}
             with progress_bar(study.title, work, True) as update:
                 done = 0.0
                 update(done, f"0 of {len(waiting)} runs")
@@ -107,6 +111,19 @@ def read_result(folder: Path, run: Run) -> State | None:
 
 def write_result(folder: Path, run: Run, result: State) -> None:
     storage.write(folder / "runs" / f"{run.name}.npz", _KIND, {"arguments": run.arguments, "result": result})
+
+
+def _check_device(study: str, device: str, *, is_local: bool) -> None:
+    """One error here saves one from every run. A cluster may have devices that this machine lacks."""
+    if device in ("auto", "cpu"):
+        return
+    if not STUDIES[study].takes_device:
+        raise ValueError(f"the {study} study trains no VAE, so it cannot use --device {device}")
+    from qdfast.autove.vae.devices import device_name, working_device
+
+    name = device_name(device)
+    if is_local:
+        working_device(name)
 
 
 def _duration(seconds: float) -> str:

@@ -6,7 +6,7 @@ from qdfast._base.checks import Floats
 from qdfast.experiments.runs.folder import new_figure
 from qdfast.experiments.studies import arm_runs, charts, claims
 from qdfast.experiments.studies.arm_runs import COLOURS, FORMS
-from qdfast.experiments.studies.study import Picture, Study, column
+from qdfast.experiments.studies.study import Picture, Study, column, select
 from qdfast.problems import arm
 from qdfast.storage import State
 
@@ -66,6 +66,14 @@ def judge(results: list[State]) -> list[claims.Claim]:
     ]
 
 
+def cost_of_cover(results: list[State]) -> list[str]:
+    """Runs from qdfast 0.1.0 did not keep this count."""
+    covers = select(arm_runs.with_cover(results), condition="cover")
+    counts = column([cover for cover in covers if "further_evaluations" in cover], "further_evaluations")
+    cost = claims.spread(counts) if len(counts) else "not recorded in these runs"
+    return [f"Evaluations beyond the budget to choose the cover repertoire: {cost}."]
+
+
 def draw(results: list[State]) -> list[Picture]:
     rows, curves, means = arm_runs.with_cover(results), new_figure(9, 4.8), new_figure(9, 3.8)
     ax = curves.add_subplot(xlabel="offset of the damaged joint (half turns)", ylabel="targets reached (%)")
@@ -102,12 +110,12 @@ STUDY = Study(
     source=arm_runs.SOURCE,
     notes=[
         "Coverage is in percent. Severe damage is an offset of 0.7 or more; mild, of 0.3 or less.",
-        "The cover repertoire grows from each nonlinear run's database, and sees none of the test's damages. "
-        "Choosing it takes about 19 million evaluations beyond the budget.",
+        "The cover repertoire grows from each nonlinear run's database, and sees none of the test's damages.",
     ],
     repeats=arm_runs.REPEATS,
     runs=arm_runs.runs,
     probe=arm_runs.probe,
     claims=judge,
     pictures=draw,
+    measured_notes=cost_of_cover,
 )

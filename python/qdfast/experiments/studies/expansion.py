@@ -43,13 +43,15 @@ def runs(preset: str, repeats: int, seed: int) -> list[Run]:
     return planned
 
 
-def make(latent_dim: int, seed: int, preset: str, epochs: int, width: int, generations: int) -> State:
+def make(
+    latent_dim: int, seed: int, preset: str, epochs: int, width: int, generations: int, device: str = "auto"
+) -> State:
     """Every search from a Sobol sample (R), then again from that parameter search's archive (C)."""
     result: State = {}
     start = sobol(np.array(shapes.BOUNDS), CAPACITY, seed)
     for offset, stage in enumerate("RC"):
         vae = vae_runs.trained(
-            shapes.rasterize(start), latent_dim, seed + offset, width, preset=preset, epochs=epochs
+            shapes.rasterize(start), latent_dim, seed + offset, width, device, preset=preset, epochs=epochs
         )
         common: State = {
             "render": shapes.rasterize,
@@ -189,8 +191,8 @@ def _surface(result: State) -> Figure:
     return figure
 
 
-def probe(preset: str) -> float:
-    return vae_runs.seconds_per_image(PRESETS[preset]["width"])
+def probe(preset: str, device: str) -> float:
+    return vae_runs.seconds_per_image(PRESETS[preset]["width"], device)
 
 
 STUDY = Study(
@@ -206,4 +208,5 @@ STUDY = Study(
     probe=probe,
     claims=judge,
     pictures=draw,
+    takes_device=True,
 )

@@ -55,9 +55,11 @@ def runs(preset: str, repeats: int, seed: int) -> list[Run]:
     return planned
 
 
-def make(task: str, shape: int, latent_dim: int, seed: int, preset: str, epochs: int) -> State:
+def make(
+    task: str, shape: int, latent_dim: int, seed: int, preset: str, epochs: int, device: str = "auto"
+) -> State:
     bitmaps, held_out = shape_family(shape), held_out_mask(task)
-    vae = vae_runs.trained(bitmaps[~held_out], latent_dim, seed, 1, preset=preset, epochs=epochs)
+    vae = vae_runs.trained(bitmaps[~held_out], latent_dim, seed, 1, device, preset=preset, epochs=epochs)
     latents, drawn, history = vae.encode(bitmaps), vae_runs.reconstructed(vae, bitmaps), vae.history
     wrong = (drawn != bitmaps).mean(axis=(1, 2))
     distances = cdist(latents[~held_out], latents[held_out]) if held_out.any() else pdist(latents)
@@ -71,11 +73,13 @@ def make(task: str, shape: int, latent_dim: int, seed: int, preset: str, epochs:
     } | {name: history[name] for name in ("reconstruction", "kl", "total")}
 
 
-def probe(preset: str) -> float:
-    return vae_runs.seconds_per_image(1)
+def probe(preset: str, device: str) -> float:
+    return vae_runs.seconds_per_image(1, device)
 
 
 def judge(results: list[State]) -> list[claims.Claim]:
+    """Every task has the same base shapes and latent sizes in the same order, so its runs are paired."""
+
     def errors(task: str) -> Floats:
         return 100 * column(results, "error", task=task)
 
@@ -89,7 +93,11 @@ def judge(results: list[State]) -> list[claims.Claim]:
     return [
         *(
             claims.exceeds(
-                f"The error of {worse} exceeds that of {better}", "higher", errors(worse), errors(better)
+                f"The error of {worse} exceeds that of {better}",
+                "higher",
+                errors(worse),
+                errors(better),
+                paired=True,
             )
             for worse, better in pairs
         ),
@@ -101,6 +109,7 @@ def judge(results: list[State]) -> list[claims.Claim]:
                 distances["baseline"],
                 1,
                 1.25,
+                paired=True,
             )
             for task, values in distances.items()
             if task != "baseline"
@@ -178,10 +187,14 @@ def _spaces(results: list[State]) -> Figure:
 STUDY = Study(
     title="Reconstruction",
     source=vae_runs.SOURCE,
-    notes=["Errors are in percent of the pixels. Each task pools five base shapes and three latent sizes."],
+    notes=[
+        "Errors are in percent of the pixels. Each task pools five base shapes and three latent sizes, and "
+        "the tests pair the runs that share both."
+    ],
     repeats={"quick": 1, "paper": 1},
     runs=runs,
     probe=probe,
     claims=judge,
     pictures=draw,
+    takes_device=True,
 )

@@ -43,10 +43,14 @@ class Study:
     """By preset."""
     runs: Callable[[str, int, int], list[Run]]
     """Takes the preset, the repeats and the seed."""
-    probe: Callable[[str], float]
-    """Measures the seconds that one unit of work takes under a preset."""
+    probe: Callable[..., float]
+    """Measures the seconds that one unit of work takes under a `preset`."""
     claims: Callable[[list[State]], list[Claim]]
     pictures: Callable[[list[State]], list[Picture]]
+    measured_notes: Callable[[list[State]], list[str]] = lambda results: []
+    """Notes that quote the results. Those in `notes` quote settings only."""
+    takes_device: bool = False
+    """Whether `probe` and each run also take `device`, which is no part of what a run is stored under."""
 
 
 def seed_for(seed: int, name: str) -> int:

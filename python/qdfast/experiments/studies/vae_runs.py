@@ -18,24 +18,31 @@ SOURCE = (
 THRESHOLD = 0.9
 
 
-def trained(images: Array, latent_dim: int, seed: int, width: int, **training: Any) -> "VAE":
+def trained(images: Array, latent_dim: int, seed: int, width: int, device: str, **training: Any) -> "VAE":
     import torch
 
     from qdfast.autove.vae import VAE
 
     torch.set_num_threads(1)  # the weights depend on it, and no result may depend on the number of workers
-    return VAE(latent_dim=latent_dim, width=width, seed=seed).fit(images, **training)
+    return VAE(latent_dim=latent_dim, width=width, seed=seed, device=device).fit(images, **training)
 
 
 def reconstructed(vae: "VAE", bitmaps: Array) -> NDArray[np.bool_]:
     return vae.decode(vae.encode(bitmaps)) > THRESHOLD
 
 
-def seconds_per_image(width: int) -> float:
+def seconds_per_image(width: int, device: str) -> float:
     """Of one epoch under the paper's settings."""
     images, marks = np.random.default_rng(0).random((142, 64, 64)) < 0.3, []
     trained(
-        images, 16, 0, width, epochs=3, preset="paper", callback=lambda _: marks.append(time.perf_counter())
+        images,
+        16,
+        0,
+        width,
+        device,
+        epochs=3,
+        preset="paper",
+        callback=lambda _: marks.append(time.perf_counter()),
     )
     return (marks[-1] - marks[-2]) / len(images)
 
