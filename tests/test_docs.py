@@ -64,7 +64,11 @@ def test_the_readme_shows_the_first_example():
     assert blocks(ROOT / "README.md", "python")[0] == (ROOT / "examples/first.py").read_text()
 
 
-def test_the_throwing_example_names_a_winner(monkeypatch, capsys):
+def test_the_throwing_example_names_the_winner_that_the_manual_names(monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", ["", "--evaluations", "50000", "--seeds", "1"])
     runpy.run_path(os.fspath(ROOT / "examples/throws_in_the_wind.py"), run_name="__main__")
-    assert "Winner: " in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    hit = {name: float(share) for name, share in re.findall(r"^(.*): (\S+) ±", printed, re.MULTILINE)}
+    assert 10 < hit["evolved measures"] < hit["landing point"]
+    assert hit["landing point"] == pytest.approx(87.5, abs=3)
+    assert printed.endswith("Winner: landing point\n")

@@ -49,12 +49,33 @@ def foreign_private_names(tree):
     return set(filter(is_private, used.union(*imported(tree))))
 
 
+def wrong_imports(own, tree):
+    """Those parts of qdfast that the part `own` imports and may not."""
+    others = {parts[0] for parts in imported(tree)} - {own}
+    barred = {"problems"} if own in ("autove", "meta") else set()
+    return {other for other in others if LEVEL[other] >= LEVEL[own] or other in barred}
+
+
 def test_each_module_imports_only_from_below():
+    parts = {path: path.relative_to(ROOT).parts[0].removesuffix(".py") for path in MODULES}
+    assert set(parts.values()) == LEVEL.keys() - {"_core"}
     for path, tree in MODULES.items():
-        own = path.relative_to(ROOT).parts[0].removesuffix(".py")
-        others = {parts[0] for parts in imported(tree)} - {own}
-        assert all(LEVEL[other] < LEVEL[own] for other in others), path
-        assert own not in ("autove", "meta") or "problems" not in others, path
+        assert wrong_imports(parts[path], tree) == set(), path
+
+
+@pytest.mark.parametrize(
+    ("code", "wrong"),
+    [
+        ("import qdfast.cli", {"cli"}),
+        ("import os, qdfast.cli.commands as commands", {"cli"}),
+        ("import qdfast as qd", {"__init__"}),
+        ("def late():\n    from qdfast.plot import archives", {"plot"}),
+        ("from qdfast import problems, search", {"problems"}),
+        ("import qdfast.archives, qdfast.meta.plan", set()),
+    ],
+)
+def test_a_wrong_import_is_seen_in_every_form(code, wrong):
+    assert wrong_imports("meta", ast.parse(code)) == wrong
 
 
 def test_no_private_name_is_used_across_modules():

@@ -13,7 +13,9 @@ from qdfast._base.threads import one_blas_thread
 
 
 def blas_threads():
-    return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"}
+    """OpenCV, which other tests import, brings a BLAS that NumPy never calls."""
+    libraries = [each for each in threadpool_info() if "opencv" not in each["filepath"]]
+    return {each["num_threads"] for each in libraries if each["user_api"] == "blas"}
 
 
 @pytest.fixture(autouse=True)

@@ -34,7 +34,7 @@ def opened():
         def visit(folder):
             write_report(folder)
             page.goto((folder / "report.html").as_uri())
-            assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+            assert min(page.evaluate("[...document.images].map(image => image.naturalWidth)")) > 0
             return page
 
         yield visit
@@ -74,6 +74,7 @@ def test_hovering_shows_each_shape(opened, tmp_path):
         assert [float(row["objective"]) for row in table(tmp_path / "elites.csv")] == elites[
             "objective"
         ].tolist()
+        assert set(elites) == {"solution", "objective", "measures", "bitmap"}
     assert "selects on the same distance" in page.inner_text("body")
 
 
@@ -95,6 +96,7 @@ def test_a_study_shows_its_claims(opened, tmp_path, monkeypatch):
     assert page.locator(".verdict").all_inner_texts() == [
         row["verdict"] for row in table(tmp_path / "claims.csv")
     ]
+    assert page.locator(".verdict").count() == 12
     assert page.locator("figure").count() == len(list(tmp_path.glob("*.png"))) == 2
     assert len(table(tmp_path / "runs.csv")) == 8
 

@@ -122,7 +122,11 @@ def test_each_study_runs_judges_and_draws(name, monkeypatch, request):
     assert len(pictures) >= 2
     for picture in pictures:
         picture.figure.savefig(io.BytesIO(), dpi=20)
-        assert all(ax.get_title() or ax.get_xlabel() or ax.get_xticklabels() for ax in picture.figure.axes)
+        assert picture.figure.axes
+        for ax in picture.figure.axes:
+            labels = ax.get_title(), ax.get_xlabel(), *(tick.get_text() for tick in ax.get_xticklabels())
+            assert ax.has_data(), picture.name
+            assert re.search("[A-Za-z]{3}", " ".join(labels)), picture.name  # the ticks' numbers name nothing
 
 
 @pytest.mark.parametrize("name", ["reconstruction", "expansion"])
