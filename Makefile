@@ -6,7 +6,7 @@ export PYO3_PYTHON := $(BIN)/python
 
 RUST_SOURCES := Cargo.toml Cargo.lock $(shell find rust -name '*.rs' -o -name Cargo.toml)
 
-.PHONY: demo test lint bench bench-sizes bench-scaling bench-scores bench-workers check-wheel api-docs
+.PHONY: demo test test-lowest lint bench bench-sizes bench-scaling bench-scores bench-workers check-wheel api-docs
 
 demo: .venv/built
 	$(BIN)/qdfast autove --out $(DEMO)/autove
@@ -18,6 +18,14 @@ demo: .venv/built
 test: lint
 	cargo test --locked
 	$(BIN)/pytest
+
+# Every dependency at its lower bound, in an environment of its own.
+LOWEST := .venv/lowest
+test-lowest: .venv/created
+	$(PYTHON) -m venv --clear $(LOWEST)
+	sed -nE 's/.*"([a-z0-9-]+)[^">]*>=([0-9][0-9.]*)".*/\1==\2/p' pyproject.toml > $(LOWEST)/bounds.txt
+	$(BIN)/python -m pip --python $(LOWEST) install --quiet --constraint $(LOWEST)/bounds.txt --group test .
+	$(LOWEST)/bin/pytest
 
 lint: .venv/built .venv/group-test
 	cargo fmt --all --check
@@ -56,7 +64,7 @@ api-docs: .venv/built
 
 .venv/created: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet "pip>=25.1" "maturin>=1.9,<2"
+	$(BIN)/python -m pip install --quiet "pip>=25.1" "maturin>=1.9.4,<2"
 	touch $@
 
 .venv/built: .venv/created $(RUST_SOURCES)
