@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 import qdfast as qd
-from reference.cma import FUNCTIONS, our_evaluations, pycma_evaluations
+from reference.cma import FUNCTIONS, our_evaluations, ours_on_bounds, pycma_evaluations, pycma_on_bounds
 from timing import print_table
 
 SPHERE = qd.problems.Sphere(100)
@@ -51,11 +51,14 @@ def scores(seeds: int) -> Iterator[list[str]]:
 
 
 def evaluations() -> Iterator[list[str]]:
-    for name, function in FUNCTIONS.items():
-        ours, theirs = (
-            np.median([count(function, seed) for seed in range(1, 16)])
-            for count in (our_evaluations, pycma_evaluations)
-        )
+    pairs = {
+        name: (partial(our_evaluations, function), partial(pycma_evaluations, function))
+        for name, function in FUNCTIONS.items()
+    }
+    for name, pair in (
+        pairs | {"sphere, with five genes best on a bound": (ours_on_bounds, pycma_on_bounds)}
+    ).items():
+        ours, theirs = (np.median([count(seed) for seed in range(1, 16)]) for count in pair)
         yield [name, f"{ours:,.0f}", f"{theirs:,.0f}", f"{ours / theirs:.2f}"]
 
 

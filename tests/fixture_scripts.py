@@ -44,7 +44,7 @@ def counts(solutions):
 _SIX = {"bounds": [(-1, 1)] * 6, "seed": 0}
 ONE_CALL_SCRIPTS = {
     "grid": partial(
-        qd.map_elites, counts, bounds=[(0, 100)] * 3, ranges=[(0, 100)] * 2, dims=(50, 4), seed=0
+        qd.map_elites, counts, bounds=[(0, 100)] * 3, ranges=[(0, 100)] * 2, dims=(50, 8), seed=0
     ),
     "cvt": partial(qd.cma_mae, lambda x: (bowl(x)[0], x), ranges=[(-1, 1)] * 6, cells=20, **_SIX),
     "voronoi": partial(qd.voronoi_elites, bowl, measure_dim=2, capacity=20, **_SIX),

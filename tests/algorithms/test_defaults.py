@@ -35,10 +35,11 @@ def test_the_budget_is_exact(algorithm, budget, more):
 
 
 @classic
+@pytest.mark.filterwarnings("ignore:no valid result so far")
 def test_the_budget_is_exact_on_workers_and_after_failed_starts(algorithm):
     calls = []
-    evaluate = recording(calls, lambda x: (np.where(x[:, 0] > 0.99, 1, np.nan), x[:, :2]))
-    with ThreadPoolExecutor(6) as pool, pytest.warns(RuntimeWarning, match="no valid result so far"):
+    evaluate = recording(calls, lambda x: (np.where(x[:, 0] > 0.95, 1, np.nan), x[:, :2]))
+    with ThreadPoolExecutor(6) as pool:
         search = algorithm(evaluate, evaluations=333, initial=5, executor=pool, workers=6, **PROBLEM)
     assert sum(map(len, calls)) == search.evaluations == 333
 
@@ -119,6 +120,22 @@ def test_x0_is_evaluated_first_and_once(algorithm, initial):
     search = algorithm(recording(calls), x0=[0] * 4, initial=initial, generations=1, **PROBLEM)
     assert np.flatnonzero(~calls[0].any(axis=1)).tolist() == [0]
     assert search.archive.stats.obj_max == 0
+
+
+@classic
+@pytest.mark.filterwarnings("ignore:no valid result so far")
+def test_a_search_leaves_an_x0_around_which_all_fails(algorithm):
+    def evaluate(x):
+        return np.where(x[:, 3] > 0.5, 1, np.nan), x[:, :2]
+
+    assert len(algorithm(evaluate, x0=[-1] * 4, evaluations=2000, **PROBLEM).archive) > 300
+
+
+def test_a_run_that_nearly_always_fails_says_so():
+    with pytest.warns(RuntimeWarning, match="299 of 300 evaluations failed"):
+        qd.map_elites(
+            lambda x: (np.where(x.any(axis=1), np.nan, 1), x[:, :2]), x0=[0] * 4, evaluations=300, **PROBLEM
+        )
 
 
 @pytest.mark.parametrize("algorithm", [qd.map_elites, qd.cma_me, qd.cma_mae])

@@ -7,6 +7,7 @@ import pytest
 
 import qdfast as qd
 from qdfast.experiments import arm_paper
+from qdfast.meta.system import default_emitters
 
 BOX = [(-5, 5)] * 40
 
@@ -26,6 +27,7 @@ def evolve(evaluations=6000, evaluate=identity, meta_fitness=spread, **more):
         "dims": (6,),
         "initial": 300,
         "generations_per_map": 1,
+        "emitters": default_emitters(),
         "capacity": 500,
         "seed": 0,
     }

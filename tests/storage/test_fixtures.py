@@ -62,7 +62,7 @@ def test_it_opens_whole_and_works(path):
         case "search":
             assert loaded.run(bowl, 2).generation == 5
         case "meta":
-            assert loaded.run(bowl, count_elites, evaluations=5000).generation == 3
+            assert loaded.run(bowl, count_elites, evaluations=5000).evaluations == 5000
         case "autove":
             assert loaded.run(area, render=boxes, generations=3).search.evaluations == 20
         case "vae":

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qdfast._base import checks
+from qdfast._base import checks, users_code
 from qdfast.algorithms.earlier import earlier_state
 from qdfast.algorithms.sizes import LARGEST_BATCH, batch_size_for, start_size_for
 from qdfast.archives import Archive, CellArchive, CVTArchive, FieldSpecs, GridArchive
@@ -21,6 +21,7 @@ from qdfast.storage import State
 DEFAULT_EVALUATIONS = 100_000
 _DEFAULT_DIMS = {1: (100,), 2: (50,) * 2, 3: (14,) * 3, 4: (7,) * 4}
 _DEFAULT_CELLS = 1024
+_NEARLY_ALL = 0.99
 
 
 class Options(RunOptions, total=False):
@@ -112,6 +113,11 @@ class OneCall:
         if isinstance(archive, CellArchive):
             ranges = np.column_stack([archive.lower_bounds, archive.upper_bounds])
             warn_if_outside(archive.extents, ranges, "measure", "Such solutions share the edge cells")
+        if not archive.empty and (failures := archive.stats.failures) > _NEARLY_ALL * search.evaluations:
+            users_code.warn(
+                f"{failures:,} of {search.evaluations:,} evaluations failed. If only a small region is valid, give "
+                "tighter bounds or a smaller sigma, or use cma_me, which shortens its own steps"
+            )
         return search
 
     def _count_genes(self) -> int:

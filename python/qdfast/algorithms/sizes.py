@@ -1,5 +1,6 @@
 """The sizes that a budget calls for."""
 
+from qdfast.meta.system import BATCH_SIZE as META_BATCH_SIZE
 from qdfast.search.options import RunSettings
 from qdfast.search.pacing import LARGE_BATCH
 
@@ -16,6 +17,11 @@ def batch_size_for(evaluations: int, running: RunSettings) -> int:
     elif LARGE_BATCH * workers <= min(evaluations // _FEWEST_GENERATIONS, LARGEST_BATCH):
         size = max(size, LARGE_BATCH * workers)  # so that a seed repeats the run
     return min(size, LARGEST_BATCH)
+
+
+def meta_batch_size_for(evaluations: int, batches: int) -> int:
+    """A meta-generation has this many `batches`."""
+    return min(max(evaluations // (_FEWEST_GENERATIONS * batches), 2), META_BATCH_SIZE)
 
 
 def start_size_for(evaluations: int, *, most: int) -> int:

@@ -6,16 +6,19 @@ from typing import TYPE_CHECKING, Literal, TypedDict, Unpack
 
 from numpy.typing import ArrayLike
 
-from qdfast._base.files import real_file
+from qdfast._base import checks
+from qdfast.algorithms.earlier import earlier_state
+from qdfast.algorithms.sizes import meta_batch_size_for, start_size_for
 from qdfast.autove import AutoVE
-from qdfast.autove.drawing import Objective, Render
+from qdfast.autove.drawing import Objective, ObjectiveInput, Render
 from qdfast.autove.latent_space import vae_class
-from qdfast.emitters import Emitter
+from qdfast.emitters import Emitter, from_settings
 from qdfast.meta import MapKind, MetaEvolution
 from qdfast.meta.scoring import MetaFitness
+from qdfast.meta.system import GENERATIONS_PER_MAP, POPULATION, START_SIZE, default_emitters
 from qdfast.search import Evaluate
 from qdfast.search.options import RunOptions, refuse_unknown, select
-from qdfast.storage import PathLike, reading
+from qdfast.storage import PathLike
 
 if TYPE_CHECKING:
     import torch
@@ -75,6 +78,7 @@ def auto_voronoi_elites(
     bounds: ArrayLike | None = None,
     images: ArrayLike | PathLike | None = None,
     generations: int = 1024,
+    objective_takes: ObjectiveInput | None = None,
     **options: Unpack[AutoVEOptions],
 ) -> AutoVE:
     """AutoVE: give `bounds` and `render` to search parameters, or `images` to search for more like them.
@@ -96,16 +100,19 @@ def auto_voronoi_elites(
     system = AutoVE(bounds=bounds, images=images, **settings)
     if sizes and settings.get("vae") is None:
         system.engine.latent_space.take_sizes_and_device(vae_class()(**sizes))
-    return system.run(objective, render=render, generations=generations, **select(options, RunOptions))
+    return system.run(
+        objective,
+        render=render,
+        generations=generations,
+        objective_takes=objective_takes,
+        **select(options, RunOptions),
+    )
 
 
 def _names_a_vae_seed(checkpoint: PathLike | None) -> bool:
     """Whether its VAE has a seed of its own, as `latent_dim`, `width` or `device` gave it in qdfast 0.1.0."""
-    path = None if checkpoint is None else real_file("checkpoint", checkpoint)
-    if not (path and path.is_file() and path.stat().st_size):
-        return False
-    with reading(path) as (kind, state):
-        return kind == AutoVE.kind and (state["settings"]["vae"] or {}).get("seed") is not None
+    earlier = earlier_state(checkpoint, AutoVE.kind)
+    return bool(earlier) and (earlier["settings"]["vae"] or {}).get("seed") is not None
 
 
 def meta_evolve(
@@ -115,12 +122,37 @@ def meta_evolve(
     bounds: ArrayLike,
     ranges: ArrayLike,
     evaluations: int = 1_000_000,
+    whole_generations: bool = False,
     **options: Unpack[MetaOptions],
 ) -> MetaEvolution:
     """QD meta-evolution: find the measures whose map scores best on your `meta_fitness`.
 
-    Every argument is that of `MetaEvolution` or of `MetaEvolution.run`.
+    Every argument is that of `MetaEvolution` or of `MetaEvolution.run`. Below 200,000 evaluations, the
+    default batches are smaller, so that 20 meta-generations fit, and below 20,000 so is the start.
     """
     refuse_unknown(options, MetaOptions)
-    system = MetaEvolution(bounds=bounds, ranges=ranges, **select(options, _MetaSettings))
-    return system.run(evaluate, meta_fitness, evaluations=evaluations, **select(options, RunOptions))
+    budget, settings = checks.integer("evaluations", evaluations), select(options, _MetaSettings)
+    system = MetaEvolution(
+        bounds=bounds, ranges=ranges, **_with_sizes(settings, budget, options.get("checkpoint"))
+    )
+    running = select(options, RunOptions)
+    return system.run(
+        evaluate, meta_fitness, evaluations=budget, whole_generations=whole_generations, **running
+    )
+
+
+def _with_sizes(settings: _MetaSettings, budget: int, checkpoint: PathLike | None) -> _MetaSettings:
+    """Adds the start and the emitters of the checkpoint, or else those that suit the budget."""
+    if earlier := earlier_state(checkpoint, MetaEvolution.kind).get("settings"):
+        initial, emitters = earlier["initial"], [from_settings(each) for each in earlier["emitters"]]
+    else:
+        maps = checks.integer("population", settings.get("population", POPULATION))
+        each = checks.integer("generations_per_map", settings.get("generations_per_map", GENERATIONS_PER_MAP))
+        initial = start_size_for(budget, most=START_SIZE)
+        emitters = default_emitters(meta_batch_size_for(budget, maps * each))
+    given = settings.get("emitters")
+    return (
+        _MetaSettings(initial=initial)
+        | settings
+        | _MetaSettings(emitters=emitters if given is None else given)
+    )

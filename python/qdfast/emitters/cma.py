@@ -13,18 +13,16 @@ from qdfast.archives import Archive, VoronoiArchive
 from qdfast.emitters.built_in import MAX_BATCH, BuiltIn, check_sigma, per_gene
 from qdfast.emitters.folding import Folding
 from qdfast.emitters.rankings import RANKINGS
+from qdfast.emitters.reach import LEVELS, best_level
 from qdfast.emitters.strategies import CMA, MOST_FULL_GENES, Strategy
 from qdfast.space import Space
-
-_SHRINK, _REGROW, _LEAST_REACH = 0.5, 1.1, 1e-9
-"""How an instance's starting step changes when its samples all fail, and when some do not."""
 
 
 class CMAEmitter(BuiltIn):
     """Runs CMA-ES towards what the archive lacks. An instance that stalls restarts from a random elite.
 
-    Samples are folded smoothly into the bounds. An instance whose samples all fail restarts with half its
-    step.
+    Samples are folded smoothly into the bounds. Where most samples fail and shorter steps do better,
+    instances restart with those.
 
     Args:
         sigma: The starting step in the genes' own units, one number or one a gene. The default is a tenth
@@ -75,8 +73,8 @@ class CMAEmitter(BuiltIn):
         self._needs_gain = self.restart == "no_improvement" or (self.restart is None and not patient)
         self._folding = Folding(space, per_gene("sigma", self.sigma, space, 0.1))
         self._strategy = self.make_strategy(self._folding.dim)
-        self._reach = np.ones(self.instances)
-        """The share of sigma that each instance restarts with."""
+        self._tally = np.zeros((2, LEVELS))
+        """The first samples after a restart that were tried, and that were valid, with each starting step."""
         self._restarting, self._was_told = np.ones(self.instances, bool), False
         self._noise = np.zeros((self.instances, self.batch_size, self._folding.dim))
 
@@ -91,7 +89,7 @@ class CMAEmitter(BuiltIn):
             if starts is None or (self._was_told and not archive.empty):
                 starts = archive.sample_elites(count, rng=rng)["solution"]
             self._strategy.restart(self._restarting, self._folding.samples(starts))
-            self._strategy.sigma[self._restarting] *= self._reach[self._restarting]
+            self._strategy.sigma[self._restarting] *= 0.5 ** best_level(*self._tally)
         return self._folding.solutions(self._strategy.sample(self._noise).reshape(-1, self._folding.dim))
 
     def tell(self, solution: Floats, objective: Floats, measures: Floats, added: dict[str, Array]) -> None:
@@ -101,7 +99,9 @@ class CMAEmitter(BuiltIn):
             self._noise[0, 0] = 0  # the search put x0, which is the mean, in that sample's place
         scores = RANKINGS[self._ranking](objective.reshape(shape), status, value)
         self._strategy.update(self._noise, np.lexsort([-score for score in reversed(scores)]))
-        self._adapt_reach(value.max(axis=1) == -np.inf)
+        if self._restarting.any() and not self._archive.empty:  # or nothing valid is known to be near
+            first = value[self._restarting]
+            self._tally[:, best_level(*self._tally)] += np.array([first.size, (first > -np.inf).sum()])
 
         flat = np.logical_and.reduce([score.max(axis=1) == score.min(axis=1) for score in scores])
         # Mirrored many times over, the samples would be uniform whatever the instance has learned.
@@ -113,7 +113,7 @@ class CMAEmitter(BuiltIn):
         own = {
             "fresh": self._restarting.copy(),
             "noise": self._noise.copy(),
-            "reach": self._reach.copy(),
+            "tally": self._tally.copy(),
             "margin": self._folding.margin.copy(),
             "told": np.array(self._was_told),
         }
@@ -123,14 +123,6 @@ class CMAEmitter(BuiltIn):
         self._strategy.set_state(state)
         self._restarting = checks.shaped("fresh", state["fresh"], self._restarting.shape).astype(bool)
         self._noise = checks.finite("noise", state["noise"], self._noise.shape).copy()
-        self._reach = checks.finite("reach", state["reach"], self._reach.shape).copy()
+        self._tally = checks.finite("tally", state["tally"], self._tally.shape).copy()
         self._folding.margin = checks.finite("margin", state["margin"], (self._folding.dim,)).copy()
         self._was_told = bool(state["told"])
-
-    def _adapt_reach(self, has_failed: Array) -> None:
-        if (
-            has_failed.any() and not self._archive.empty
-        ):  # without an elite, nothing valid is known to be near
-            self._reach[has_failed] *= _SHRINK
-            self._reach[self._reach < _LEAST_REACH] = 1  # then the step was not to blame
-        np.minimum(self._reach * _REGROW, 1, out=self._reach, where=~has_failed)

@@ -35,6 +35,7 @@ def evolve_arm(*, evaluations: int, **options: Unpack[MetaOptions]) -> MetaEvolu
         bounds=arm.BOUNDS,
         ranges=problem.ranges,
         evaluations=evaluations,
+        whole_generations=True,
         **options,
     )
 

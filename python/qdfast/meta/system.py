@@ -11,7 +11,7 @@ from qdfast._base.checks import Floats
 from qdfast._base.frozen import Frozen
 from qdfast.archives import GridArchive
 from qdfast.archives.extents import warn_if_outside
-from qdfast.emitters import Emitter, GaussianEmitter, IsoLineEmitter, from_settings
+from qdfast.emitters import BuiltIn, Emitter, GaussianEmitter, IsoLineEmitter, from_settings
 from qdfast.meta.database import Database
 from qdfast.meta.engine import HISTORY, Engine
 from qdfast.meta.evolver import MapEvolver
@@ -23,6 +23,16 @@ from qdfast.search.options import RunOptions, RunSettings
 from qdfast.search.running import run_plan
 from qdfast.storage import State
 from qdfast.storage.checkpoints import Resumable
+
+START_SIZE, BATCH_SIZE, POPULATION, GENERATIONS_PER_MAP = 2000, 400, 5, 5
+"""The paper's sizes."""
+
+
+def default_emitters(batch_size: int = BATCH_SIZE) -> list[BuiltIn]:
+    return [
+        GaussianEmitter(batch_size=batch_size // 2),
+        IsoLineEmitter(batch_size=batch_size - batch_size // 2),
+    ]
 
 
 class MetaEvolution(Frozen, Resumable):
@@ -56,9 +66,9 @@ class MetaEvolution(Frozen, Resumable):
         dims: Sequence[int] = (8, 8, 8, 8),
         hidden: int = 10,
         emitters: Sequence[Emitter] | None = None,
-        initial: int | ArrayLike = 2000,
-        population: int = 5,
-        generations_per_map: int = 5,
+        initial: int | ArrayLike = START_SIZE,
+        population: int = POPULATION,
+        generations_per_map: int = GENERATIONS_PER_MAP,
         capacity: int | None = None,
         bin_size: int = 5000,
         seed: int | None = None,
@@ -67,7 +77,7 @@ class MetaEvolution(Frozen, Resumable):
         middle = FeatureMap(feature_map, ranges=ranges, measure_dim=len(sizes), hidden=hidden)
         database = Database(solution_dim=len(box), ranges=ranges, capacity=capacity, bin_size=bin_size)
         if emitters is None:
-            emitters = [GaussianEmitter(batch_size=200), IsoLineEmitter(batch_size=200)]
+            emitters = default_emitters()
         checked = Search(database.build([middle], sizes)[0], emitters, bounds=box, initial=initial).engine
         if not checked.emitters.is_in_core:
             raise TypeError(

@@ -144,7 +144,7 @@ class Engine:
         jobs = self.ledger.jobs
         if not number:
             self.note_origin()
-        if self.start.is_due(number, self.archive):
+        if self.start.is_due(number, self.core.generation(), self.archive):
             return Job(
                 number, self.start.solutions(number, self.core.key(number, START_STREAM), is_extra=bool(jobs))
             )

@@ -52,7 +52,7 @@ class SearchPlan(Plan):
             self.target = int(engine.core.history(0)[:, 0].searchsorted(budget)) + 1 if budget else 0
             return
         rows = engine.emitters.rows or 1
-        next_rows = engine.start.count if engine.start.is_due(self.done, engine.archive) else rows
+        next_rows = engine.start.count if engine.start.is_due(self.done, self.done, engine.archive) else rows
         self.target = self.done + 1 + math.ceil(max(0, budget - engine.evaluations - next_rows) / rows)
 
     def arguments(self, job: Job) -> Columns:

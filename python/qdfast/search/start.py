@@ -34,10 +34,12 @@ class Start:
             else initial or self._emitters.rows or _DEFAULT_COUNT
         )
 
-    def is_due(self, number: int, archive: Archive) -> bool:
-        """Whether the batch of this number comes from here."""
+    def is_due(self, number: int, generation: int, archive: Archive) -> bool:
+        """Whether the batch of this number comes from here, when `generation` batches have been told."""
         if self._space.x0 is None and archive.empty:
             return self._space.is_boxed or self.initial is not None or self._emitters.needs_start
+        if generation and archive.empty:  # all has failed near x0, so every other batch looks farther
+            return self._space.is_boxed and number % 2 == 1
         return number == 0 and self.initial is not None
 
     def solutions(self, number: int, key: int, *, is_extra: bool) -> Floats:
@@ -57,7 +59,7 @@ class Start:
             raise ValueError("an empty archive needs finite bounds, x0 or an initial array to start from")
         count = (is_extra and self._emitters.rows) or self.count
         sample = self._emitters.snap(sobol(self._space.bounds, count, key))
-        if self._space.x0 is not None:
+        if number == 0 and self._space.x0 is not None:
             sample[0] = self._space.x0
         return sample
 

@@ -106,7 +106,7 @@ def _search_from_1(state: State) -> State:
     for each, emitter in zip(settings["emitters"], emitters, strict=True):
         if each["kind"] == "cma":
             emitter["told"] = np.array(emitter["updates"] > 0)
-            emitter["reach"] = np.ones(each["instances"])
+            emitter["tally"] = np.zeros((2, 30))
             emitter["margin"] = np.zeros(emitter["mean"].shape[1])  # its means lie behind plain mirrors
     jobs: list[State] = []
     if pending:
