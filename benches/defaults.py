@@ -1,4 +1,4 @@
-"""The one-call functions' defaults beside settings chosen by hand, on problems that they were not tuned on."""
+"""The defaults beside settings chosen by hand, on problems that they were not tuned on."""
 
 import warnings
 from collections.abc import Iterator

@@ -8,11 +8,12 @@ from typing import Any
 
 import qdfast as qd
 from qdfast.archives import CellArchive
+from qdfast.archives.extents import Extents
 
 PAGE = Path(__file__).with_name("api.md")
 SECTIONS = {
     "One call": "map_elites cma_me cma_mae voronoi_elites auto_voronoi_elites meta_evolve",
-    "Archives": "Archive CellArchive GridArchive CVTArchive VoronoiArchive CustomArchive",
+    "Archives": "Archive CellArchive GridArchive CVTArchive VoronoiArchive CustomArchive Extents",
     "Emitters": "GaussianEmitter IsoLineEmitter LatticeEmitter CMAEmitter Emitter Strategy Space Results",
     "Search": "Search Batch Scheduler one_at_a_time load CheckpointError set_num_threads get_num_threads",
     "AutoVE": "AutoVE VAE pure_diversity read_images write_images",
@@ -26,7 +27,17 @@ INTERNAL = {
 }
 INTERFACES = {"Emitter", "Scheduler"}
 """Users write every method of these."""
-ABSTRACT = {"Archive", "CellArchive", "Emitter", "Scheduler", "Space", "Results", "CheckpointError"}
+ABSTRACT = {
+    "Archive",
+    "CellArchive",
+    "Emitter",
+    "Scheduler",
+    "Space",
+    "Results",
+    "Extents",
+    "CheckpointError",
+}
+UNEXPORTED = {"CellArchive": CellArchive, "Extents": Extents}
 
 
 def signature(function: Any) -> str:
@@ -69,7 +80,7 @@ def text() -> str:
     for title, names in SECTIONS.items():
         parts.append(f"## {title}")
         for name in names.split():
-            parts += describe(name, CellArchive if name == "CellArchive" else getattr(qd, name))
+            parts += describe(name, UNEXPORTED.get(name) or getattr(qd, name))
     return "\n\n".join(filter(None, parts)) + "\n"
 
 

@@ -115,8 +115,8 @@ class OneCall:
             warn_if_outside(archive.extents, ranges, "measure", "Such solutions share the edge cells")
         if not archive.empty and (failures := archive.stats.failures) > _NEARLY_ALL * search.evaluations:
             users_code.warn(
-                f"{failures:,} of {search.evaluations:,} evaluations failed. If only a small region is valid, give "
-                "tighter bounds or a smaller sigma, or use cma_me, which shortens its own steps"
+                f"{failures:,} of {search.evaluations:,} evaluations failed. If only a small region is "
+                "valid, give tighter bounds or a smaller sigma, or use cma_me, which shortens its steps"
             )
         return search
 

@@ -26,18 +26,14 @@ class Folding:
         """It overwrites the samples."""
         samples *= self._unit
         if self._is_bounded:
-            rows, genes = self._near_bounds(samples)
-            low, high, margin = self._low[genes], self._high[genes], self.margin[genes]
-            values = samples[rows, genes]
+            places, values, low, high, margin = self._near_bounds(samples)
             is_low, period = values < low + margin, 2 * (high - low + 2 * margin)
             # From the mirror on its own side, then from the nearer of the two.
             depth = np.abs(values - np.where(is_low, low - margin, high + margin)) % period
             depth = np.minimum(depth, period - depth)
-            has_crossed = depth > period / 4
-            depth[has_crossed] = period[has_crossed] / 2 - depth[has_crossed]
-            inside, is_bent = depth - margin, depth < 2 * margin
-            inside[is_bent] = depth[is_bent] / 4 * (depth[is_bent] / margin[is_bent])
-            samples[rows, genes] = np.where(is_low != has_crossed, low + inside, high - inside)
+            has_crossed, depth = depth > period / 4, np.minimum(depth, period / 2 - depth)
+            inside = np.divide(depth * (depth / 4), margin, out=depth - margin, where=depth < 2 * margin)
+            samples.put(places, np.where(is_low != has_crossed, low + inside, high - inside))
         if self.dim == len(self._bounds):
             return samples
         solutions = np.tile(self._bounds[:, 0], (len(samples), 1))
@@ -47,12 +43,13 @@ class Folding:
     def samples(self, solutions: Floats) -> Floats:
         """The inverse of `solutions`, for those within the bounds."""
         values = solutions[:, self._free].clip(self._low, self._high)
-        rows, genes = self._near_bounds(values)
-        low, high, margin = self._low[genes], self._high[genes], self.margin[genes]
-        near = values[rows, genes]
+        places, near, low, high, margin = self._near_bounds(values)
         beyond = margin * (1 - 2 * np.sqrt(np.minimum(near - low, high - near) / margin))
-        values[rows, genes] = np.where(near < low + margin, low - beyond, high + beyond)
+        values.put(places, np.where(near < low + margin, low - beyond, high + beyond))
         return np.asarray(values / self._unit)
 
     def _near_bounds(self, values: Floats) -> tuple[Array, ...]:
-        return np.nonzero((values < self._low + self.margin) | (values > self._high - self.margin))
+        """The flat places of the values in a margin or beyond it, then those values, bounds and margins."""
+        places = np.flatnonzero((values < self._low + self.margin) | (values > self._high - self.margin))
+        genes = places % self.dim
+        return places, values.take(places), self._low[genes], self._high[genes], self.margin[genes]
