@@ -5,6 +5,7 @@ same budget and the same number of cells. Both are then tested in winds that nei
 """
 
 import argparse
+import warnings
 
 import numpy as np
 
@@ -58,6 +59,7 @@ def main() -> None:
     parser.add_argument("--evaluations", type=int, default=5_000_000)
     parser.add_argument("--seeds", type=int, default=5)
     options = parser.parse_args()
+    warnings.filterwarnings("ignore", "(measure|feature) 0 spans")  # throws beyond the field are of no use
 
     results: dict[str, list[tuple[float, float]]] = {"evolved measures": [], "landing point": []}
     for seed in range(options.seeds):

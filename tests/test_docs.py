@@ -31,6 +31,7 @@ def scripts():
 
 
 @pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore:.*use of fork:DeprecationWarning")
+@pytest.mark.filterwarnings(r"ignore:measure 0 spans .* \(0, 60\)")  # the beams in the manual of 0.1.0
 @pytest.mark.parametrize("code", scripts())
 def test_a_pages_python_runs_as_one_script(code, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

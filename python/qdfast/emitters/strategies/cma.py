@@ -4,18 +4,13 @@ A Cholesky factor A of C stands in for the tutorial's BD, so A^-1 y is the noise
 """
 
 import math
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import ThreadpoolController
 
 from qdfast._base import checks
 from qdfast._base.checks import Array, Floats
+from qdfast._base.threads import one_blas_thread
 from qdfast.emitters.strategies.base import Strategy
 
 MOST_FULL_GENES = 512
@@ -68,7 +63,7 @@ class CMA(Strategy):
         if self.diagonal:
             noise = steps / self.factor[:, None]
         else:
-            with _one_blas_thread():
+            with one_blas_thread():
                 noise = solve_triangular(self.factor, steps.mT, lower=True).mT
         longest = math.sqrt(self.dim) + 2 * self.dim / (self.dim + 2)  # Hansen 2011, arXiv:1110.4181
         shortened: Floats = (
@@ -117,7 +112,7 @@ class CMA(Strategy):
     def _steps(self, noise: Floats) -> Floats:
         if self.diagonal:
             return np.asarray(noise * self.factor[:, None])
-        with _one_blas_thread():
+        with one_blas_thread():
             return np.asarray(noise @ self.factor.mT)
 
     def _learn(self, kept: Floats, rows: Floats) -> None:
@@ -127,7 +122,7 @@ class CMA(Strategy):
             self.covariance = kept[:, None] * self.covariance + np.square(rows).sum(axis=1)
             self.factor = np.sqrt(self.covariance)
             return
-        with _one_blas_thread():
+        with one_blas_thread():
             self.covariance *= kept[:, None, None]
             self.covariance += rows.mT @ rows.copy()  # NumPy's path for X'X mirrors a triangle, slowly
             if self.updates % self._refresh_every == 0:
@@ -137,16 +132,3 @@ class CMA(Strategy):
 
     def _diagonal_of(self, matrices: Floats) -> Floats:
         return matrices if self.diagonal else np.einsum("kii->ki", matrices)
-
-
-@cache
-def _blas(has_scipy: bool) -> Any:
-    """SciPy brings a BLAS of its own, which a controller made earlier would miss."""
-    return ThreadpoolController().select(user_api="blas")
-
-
-@contextmanager
-def _one_blas_thread() -> Iterator[None]:
-    """BLAS threads slow small matrices down, and would make the result depend on their number."""
-    with _blas("scipy.linalg" in sys.modules).limit(limits=1):
-        yield
