@@ -10,8 +10,12 @@ from matplotlib.colorizer import Colorizer, ColorizingArtist
 from numpy.typing import ArrayLike, NDArray
 
 from qdfast._base import checks
-from qdfast._base.checks import Floats
+from qdfast._base.checks import Array, Floats
 from qdfast.plot.canvas import archive_of, axes_or_new
+
+_MOST_TILES = 32
+_FAINTEST = 0.2
+"""Images whose highest level is below this would look blank."""
 
 
 def gallery(
@@ -29,14 +33,15 @@ def gallery(
 
     Args:
         images: Shape (n, height, width); or an archive, search or AutoVE that keeps them in `field`, which
-            then gives the next two as well.
+            then gives the next two as well. Reals from 0 to 1 are drawn as they are. A few whole numbers,
+            such as tiles, get evenly spaced levels. Other values run from blank at the lowest to full.
         objective: Colours each image.
         measures: Place each image, along their two principal axes.
         count: The most images to show. They are taken evenly, not by their objective.
     """
     if hasattr(images, "archive") or hasattr(images, "field_list"):
         images, objective, measures = archive_of(images).data([field, "objective", "measures"], "tuple")
-    pixels = checks.images("images", images)
+    pixels = _as_ink(images)
     total, height, width = pixels.shape
     checks.integer("the number of images", total)
     chosen = evenly_spaced(total, checks.integer("count", count))
@@ -63,6 +68,26 @@ def gallery(
     if objective is not None and colorbar:
         ax.figure.colorbar(ColorizingArtist(colorizer), ax=ax, label="objective", shrink=0.6)
     return ax
+
+
+def _as_ink(images: ArrayLike) -> Array:
+    """Levels from 0 to 1, on one scale for all the images. What is not finite is blank."""
+    values = checks.shaped("images", checks.numeric("images", images), (None, None, None))
+    if values.dtype.kind == "b" or not values.size:
+        return checks.images("images", values)
+    checks.fits_memory("images", 8 * values.size)
+    known = np.isfinite(values)
+    shown = np.where(known, values, values[known].min() if known.any() else 0).astype(float)
+    levels = np.unique(shown)
+    if len(levels) <= _MOST_TILES and (levels == levels.round()).all():
+        # The numbers of tiles only tell them apart. Blank is 0, even where no image has it.
+        levels = np.union1d(levels, [0]) if levels[0] > 0 else levels
+        ink = levels.searchsorted(shown) / max(1, len(levels) - 1)
+    elif levels[0] >= 0 and _FAINTEST < levels[-1] <= 1:
+        ink = shown
+    else:
+        ink = np.interp(shown, levels[[0, -1]], [0, 1])
+    return np.where(known, ink, 0).astype(np.float32)
 
 
 def evenly_spaced(total: int, most: int) -> NDArray[np.intp]:
