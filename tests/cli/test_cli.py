@@ -9,6 +9,7 @@ from filelock import FileLock
 
 import qdfast as qd
 from qdfast import cli
+from qdfast.images.files import FolderOfImages
 
 PIXELS = ["autove", "--measures", "pixels", "--generations", "5", "--capacity", "30"]
 TINY = ["--epochs", "2", "--generations", "4", "--capacity", "20", "--resolution", "24"]
@@ -125,6 +126,38 @@ def test_a_finished_run_is_left_alone_even_among_its_images(qdfast, tmp_path, rn
     status, message = qdfast(*command)
     assert (status, contents(tmp_path)) == (0, before)
     assert "already finished" in message
+
+
+def test_the_command_counts_its_images_and_marks_its_folder(qdfast, tmp_path, rng):
+    qd.write_images(qd.shapes.rasterize(rng.uniform(0.5, 0.7, (12, 16))), "folder")
+    (tmp_path / "folder/0003.png").rename(tmp_path / "folder/$^_$ é.png")
+    (tmp_path / "folder/drawing.eps").touch()
+    status, message = qdfast("autove", "--images", "folder", "--out", "folder/run", *TINY)
+    assert (status, "read 12 images" in message, "drawing.eps: passed over" in message) == (0, True, True)
+    assert (tmp_path / "folder/run/inputs.png").is_file()
+    for name in "drawing.eps", "run/.qdfast.lock", "run/settings.json":
+        (tmp_path / "folder" / name).unlink(missing_ok=True)
+    assert len(qd.read_images("folder")) == 12
+
+
+def test_a_run_of_0_1_0_goes_on_with_its_images_as_it_read_them(qdfast, tmp_path, rng):
+    """That version took a speck for a part of the shape."""
+    bitmaps = qd.shapes.rasterize(rng.uniform(0.5, 0.7, (12, 16)), resolution=24)
+    bitmaps[0, 1, 1] = True
+    qd.write_images(bitmaps, "folder")
+    assert not qd.read_images("folder", size=24)[0, 1, 1]
+    command = "autove", "--images", "folder", *TINY[:2], *TINY[4:], "--generations"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            "qdfast.images.resuming.read_folder", lambda *_: FolderOfImages(bitmaps, ["a"] * 12, [])
+        )
+        for out, generations in ("grown", "2"), ("whole", "4"):
+            assert qdfast(*command, generations, "--out", out)[0] == 0
+    status, message = qdfast(*command, "4", "--out", "grown")
+    assert (status, "as qdfast 0.1.0 read it" in message) == (0, True)
+    np.testing.assert_equal(arrays("grown/elites.npz"), arrays("whole/elites.npz"))
+    qd.write_images(bitmaps[::-1], "folder")
+    assert "holds another run: images" in qdfast(*command, "6", "--out", "grown")[1]
 
 
 def test_a_fault_in_the_objective_is_placed(qdfast, tmp_path):

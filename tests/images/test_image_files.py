@@ -19,6 +19,11 @@ def turned():
     return picture, {"exif": exif}
 
 
+def two_tones_around(level):
+    tones = np.where(np.arange(64) < 32, level + 1, 65_000)
+    return Image.fromarray(np.where(SHAPE, tones, level).astype(np.uint16))
+
+
 def keyed():
     return paint(1, 0).convert("P"), {"transparency": 0}
 
@@ -38,6 +43,15 @@ FILES = {
     "größer é.jpeg": lambda: (paint([20, 20, 90], [250] * 3, scale=5), {"quality": 60}),
     "print.jpg": lambda: (paint(0, 255, scale=3).convert("CMYK"), {}),
     "photo.jpg": turned,
+    "browser.jfif": lambda: (paint(0, 255), {"format": "JPEG"}),
+    "netpbm.pnm": lambda: (paint(0, 255), {}),
+    "web.avif": lambda: (paint(0, 255).convert("RGB"), {}),
+    "wavelets.jp2": lambda: (paint(0, 255), {}),
+    "targa.tga": lambda: (paint(0, 255), {}),
+    "misnamed.jpg": lambda: (paint(0, 255), {"format": "WEBP"}),
+    "reals.tif": lambda: (paint(0.25, np.nan, np.float32), {}),
+    "negative.tif": lambda: (paint(-900, 40, np.int32), {}),
+    "sixteen-bit cut-out.png": lambda: (two_tones_around(30_000), {"transparency": 30_000}),
 }
 
 
@@ -84,7 +98,7 @@ def test_a_tight_crop_follows_the_other_images_or_asks(tmp_path):
     letter = np.ones((64, 64), bool)
     letter[:24, 16:48] = letter[40:, 16:48] = False
     Image.fromarray(~letter).save(tmp_path / "h.png")
-    with pytest.raises(ValueError, match=r"h\.png reaches its border"):
+    with pytest.raises(ValueError, match=r"h\.png reaches its border.*background=.*--background"):
         qd.read_images(tmp_path)
     np.testing.assert_array_equal(qd.read_images(tmp_path, background="light"), [letter])
     paint(0, 255).save(tmp_path / "other.png")
@@ -99,10 +113,11 @@ def test_uneven_light_is_no_shape(tmp_path):
     np.testing.assert_array_equal(qd.read_images(tmp_path), [small])
 
 
-def test_a_thin_outline_is_named(tmp_path):
+def test_a_thin_line_is_widened_and_named(tmp_path):
     Image.fromarray(~np.eye(640, dtype=bool)).save(tmp_path / "line.png")
-    with pytest.raises(ValueError, match=r"line\.png is too thin"):
-        qd.read_images(tmp_path)
+    paint(0, 255).save(tmp_path / "other.png")
+    with pytest.warns(RuntimeWarning, match=r"line\.png: .*thinner than a pixel.*size=.*--resolution"):
+        np.testing.assert_array_equal(qd.read_images(tmp_path), [np.eye(64), SHAPE])
 
 
 def test_a_smaller_set_is_not_mixed_into_a_larger_one(tmp_path):

@@ -16,7 +16,7 @@ class AutoVEOptions:
     images: Path | None = None
     """A folder of silhouettes to train on, in place of the spline shapes."""
     background: Literal["light", "dark"] | None = None
-    """Of those images. By default each one's border tells."""
+    """For those images that do not show it themselves, such as tight crops."""
     objective: str | None = None
     """module:function that scores a batch of bitmaps. The default is point symmetry."""
     vae: Path | None = None

@@ -1,35 +1,26 @@
 """Folders of silhouettes, as people save them."""
 
-import unicodedata
+import os
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from PIL import Image, ImageOps
+from PIL import Image
 
-from qdfast._base import checks
+from qdfast._base import checks, users_code
 from qdfast._base.checks import Array
 from qdfast._base.files import PathLike, replacing
-
-SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pbm", ".pgm", ".ppm")
-RUN_MARK = ".qdfast.lock"
-"""A folder with this file holds qdfast's own output."""
-
-_MOST_BORDER = 0.1
-_LARGEST_WORKING_SIDE = 2048
+from qdfast.images.decoding import pictures
+from qdfast.images.doubts import Doubts, PassedOver
+from qdfast.images.finding import find_images
 
 
-class _Silhouette(NamedTuple):
-    """An image at its final scale, before it is certain which side of it is the shape."""
-
-    path: Path
-    ink: Array
-    """The share of each pixel that differs from the border."""
-    background: str | None
-    """Light or dark, or None for a cut-out."""
-    is_clear: bool
-    """Whether the border is nearly all of one kind."""
+class FolderOfImages(NamedTuple):
+    bitmaps: NDArray[np.bool_]
+    names: list[str]
+    """The path of each bitmap's file within the folder, with its page if the file has several."""
+    warnings: list[str]
 
 
 def read_images(
@@ -37,38 +28,59 @@ def read_images(
 ) -> NDArray[np.bool_]:
     """Read every image under a folder as a bitmap, in the order of their names.
 
-    Each image keeps its proportions, and is centred. Hidden files, files of other types and the folders of
-    qdfast's runs are passed over.
+    Each image keeps its proportions, and is centred. Frames, specks and scale bars are left out. A warning
+    names each picture that could not be read or that could be read in two ways. Hidden files and the
+    folders of qdfast's runs are passed over.
 
     Args:
-        folder: Holds PNG, JPEG, BMP, GIF, TIFF, WebP or Netpbm files, of any sizes and colours.
+        folder: Holds PNG, JPEG, TIFF, WebP, AVIF, SVG or other common image files, of any colours and of up
+            to 300 megapixels. Each page of a TIFF file is an image.
         size: The side of the bitmaps, or their (height, width).
-        background: By default it is what is transparent, or else what fills an image's border. An image
-            whose shape reaches the border follows the others.
+        background: Settles the images that do not show it themselves, such as tight crops. By default
+            these follow the others.
     """
+    read = read_folder(folder, size, background)
+    for message in read.warnings:
+        users_code.warn(message)
+    return read.bitmaps
+
+
+def read_folder(
+    folder: PathLike, size: int | tuple[int, int], background: Literal["light", "dark"] | None
+) -> FolderOfImages:
+    # These need scipy, which those who only write images should not wait for.
+    from qdfast.images.choosing import choose
+    from qdfast.images.masks import is_bar
+    from qdfast.images.readings import Reading, readings_of
+
     sides = size if isinstance(size, tuple | list) and len(size) == 2 else (size, size)
     height, width = (checks.integer("size", side, 1, 1024) for side in sides)
     checks.choice("background", background, (None, "light", "dark"))
-    paths = _find(checks.path("folder", folder))
+    root, doubts = checks.path("folder", folder), Doubts()
+    paths = find_images(root, doubts)
     checks.fits_memory("the images", 5 * len(paths) * height * width)
-    silhouettes = [_read(path, height, width) for path in paths]
-    usual: set[str] = {each.background for each in silhouettes if each.is_clear and each.background}
-    bitmaps = np.zeros((len(paths), height, width), np.bool_)
-    for bitmap, (path, ink, found, is_clear) in zip(bitmaps, silhouettes, strict=True):
-        if not (background or is_clear or len(usual) == 1):
-            raise ValueError(
-                f"the shape in {path} reaches its border; say if the background is light or dark"
-            )
-        wanted: str | None = background or (found if is_clear else min(usual))
-        if found and found != wanted:
-            ink = 1 - ink
-        top, left = (height - ink.shape[0]) // 2, (width - ink.shape[1]) // 2
-        bitmap[top : top + ink.shape[0], left : left + ink.shape[1]] = ink >= 0.5
-        if ink.sum(where=ink >= 0.5) < 0.7 * ink.sum():
-            raise ValueError(
-                f"the shape in {path} is too thin for {height} x {width} pixels; fill its outline"
-            )
-    return bitmaps
+    images: dict[str, list[Reading]] = {}
+    for path in paths:
+        try:
+            pages = [readings_of(picture, (height, width)) for picture in pictures(path, doubts)]
+        except PassedOver as cause:
+            doubts.add(path, f"passed over, since {cause}")
+            continue
+        for number, readings in enumerate(pages, 1):
+            name = f"{path} (page {number})" if len(pages) > 1 else str(path)
+            if number > 1 and readings[0].setting == "blank" and not is_bar(readings[0].bitmap):
+                doubts.add(name, "passed over, since the page is blank")
+            else:
+                images[name] = readings
+    if not images:
+        raise ValueError("; ".join([f"{root} holds no image that can be read", *doubts.messages()]))
+    bitmaps = np.zeros((len(images), height, width), np.bool_)
+    for bitmap, reading in zip(bitmaps, choose(images, background, doubts), strict=True):
+        rows, columns = reading.bitmap.shape
+        top, left = (height - rows) // 2, (width - columns) // 2
+        bitmap[top : top + rows, left : left + columns] = reading.bitmap
+    names = [os.path.relpath(name, root) for name in images]
+    return FolderOfImages(bitmaps, names, doubts.messages())
 
 
 def write_images(images: ArrayLike, folder: PathLike) -> list[Path]:
@@ -85,76 +97,3 @@ def write_images(images: ArrayLike, folder: PathLike) -> list[Path]:
 
 def to_picture(image: Array) -> Image.Image:
     return Image.fromarray(~image if image.dtype.kind == "b" else np.rint(255 * (1 - image)).astype(np.uint8))
-
-
-def _find(root: Path) -> list[Path]:
-    if not root.is_dir():
-        raise NotADirectoryError(f"{root} is not a folder")
-    runs = {mark.parent for mark in root.rglob(RUN_MARK)}
-    paths = [
-        path
-        for path in root.rglob("*")
-        if path.suffix.lower() in SUFFIXES
-        and not path.is_dir()
-        and runs.isdisjoint(path.parents)
-        and not any(part.startswith(".") for part in path.relative_to(root).parts)
-    ]
-    if not paths:
-        raise ValueError(f"{root} holds no image ({', '.join(SUFFIXES)})")
-    return sorted(paths, key=lambda path: unicodedata.normalize("NFC", path.as_posix()))
-
-
-def _read(path: Path, height: int, width: int) -> _Silhouette:
-    try:
-        with Image.open(path) as opened:
-            opened.draft(None, (_LARGEST_WORKING_SIDE,) * 2)
-            channels, is_cut_out = _channels(ImageOps.exif_transpose(opened))
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        raise ValueError(f"cannot read the image {path}: {error}") from error
-    paper = (
-        np.zeros(1, np.float32)
-        if is_cut_out
-        else np.quantile(_border(channels), 0.5, axis=0, method="nearest")
-    )
-    contrast = np.abs(channels - paper).max(axis=2)
-    if not contrast.max() > contrast.min():
-        raise ValueError(f"the image {path} is blank: it shows no shape against its background")
-    mask = contrast > _split(contrast)
-    scale = min(width / mask.shape[1], height / mask.shape[0])
-    rows, columns = (max(1, round(side * scale)) for side in mask.shape)
-    ink = np.asarray(Image.fromarray(mask.astype(np.float32)).resize((columns, rows), Image.Resampling.BOX))
-    if is_cut_out:
-        return _Silhouette(path, ink, None, True)
-    background = "light" if channels[mask].mean() < paper.mean() else "dark"
-    return _Silhouette(path, ink, background, bool(_border(mask).mean() <= _MOST_BORDER))
-
-
-def _channels(image: Image.Image) -> tuple[Array, bool]:
-    """Shape (height, width, channels): the opacity if this is a cut-out, and else the colours."""
-    if image.mode.startswith(("I", "F")):  # converting would clip these at 255
-        return np.asarray(image, np.float32)[..., None], False
-    pixels = np.asarray(image.convert("RGBA"), np.float32)
-    colours, opaque = pixels[..., :3], pixels[..., 3] >= pixels[..., 3].max() / 2
-    if opaque.all():
-        return colours, False
-    # A drawing in an opaque rectangle, as in a screenshot, has its transparent margin for more background.
-    box = np.ix_(opaque.any(axis=1), opaque.any(axis=0))
-    if opaque[box].mean() > 0.95 and np.ptp(colours[opaque], axis=0).max() > 64:
-        return np.where(opaque[..., None], colours, np.median(_border(colours[box]), axis=0)), False
-    return pixels[..., 3:], True
-
-
-def _border(pixels: Array) -> Array:
-    return np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
-
-
-def _split(contrast: Array) -> float:
-    """Halfway between the background's and the shape's mean contrast.
-
-    Of the levels that satisfy this, the search finds the highest, which uneven lighting does not reach.
-    """
-    level = float(contrast.max() + contrast.min()) / 2
-    for _ in range(8):
-        above = contrast > level
-        level = float(contrast.mean(where=above) + contrast.mean(where=~above)) / 2
-    return level

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -32,7 +32,9 @@ from qdfast.experiments.runs.folder import (
     write_figure,
     write_json,
 )
-from qdfast.images.files import read_images, write_images
+from qdfast.images.contact_sheet import write_contact_sheets
+from qdfast.images.files import FolderOfImages, write_images
+from qdfast.images.resuming import read_for_run
 from qdfast.loading import load
 from qdfast.metrics.diversity import MAX_ITEMS, pure_diversity
 from qdfast.problems import shapes
@@ -53,7 +55,8 @@ def run(out: Path, options: AutoVEOptions, evaluation: EvaluationOptions, device
     """Run or resume, write the results into `out`, and return the summary."""
     generations = checks.integer("generations", options.generations, 0)
     side = checks.integer("resolution", options.resolution, 8, 1024)
-    images = read_images(options.images, size=side, background=options.background) if options.images else None
+    inputs = _inputs(out, options.images, side, options.background) if options.images else None
+    images = inputs.bitmaps if inputs else None
     system, render = _system(options, images, device), partial(shapes.rasterize, resolution=side)
     objective = _import_objective(options.objective) if options.objective else shapes.symmetry
     running = RunOptions(
@@ -80,11 +83,9 @@ def run(out: Path, options: AutoVEOptions, evaluation: EvaluationOptions, device
             if not _has_changed(out / _WITNESSES, tasks, settings) and summary:
                 return already_finished(out, summary)
             summary = {}
-        if images is not None and not summary:
-            figure = new_figure(8, 8)
-            ax = plot.gallery(images, ax=figure.add_subplot(), count=400)
-            ax.set_title("The images, as they were read")
-            write_figure(out / "inputs.png", figure)
+        if inputs and not summary:
+            write_contact_sheets(out / "inputs.png", inputs.bitmaps, inputs.names)
+            print(f"qdfast: read {len(inputs.names):,} images; see {out / 'inputs.png'}", file=sys.stderr)
         system.run(objective, render=render, generations=generations, **running)
         if summary.get("evaluations") == system.search.evaluations:
             return already_finished(out, summary)
@@ -98,6 +99,13 @@ def run(out: Path, options: AutoVEOptions, evaluation: EvaluationOptions, device
                     earlier.unlink()
             write_images(system.bitmaps, out / "shapes")
         return _write(out, system)
+
+
+def _inputs(
+    out: Path, folder: Path, side: int, background: Literal["light", "dark"] | None
+) -> FolderOfImages:
+    saved = read_settings(out).get("images") if (out / SETTINGS).exists() else None
+    return read_for_run(folder, side, background, saved_checksum=saved)
 
 
 def _try_objective(objective: Objective, system: AutoVE, images: Array) -> None:

@@ -12,11 +12,11 @@ from matplotlib.figure import Figure
 from qdfast._base import users_code
 from qdfast._base.checks import Array
 from qdfast._base.files import locked, replacing
-from qdfast.images.files import RUN_MARK
+from qdfast.images.finding import RUN_LOCK, RUN_MARK, RUN_SETTINGS
 from qdfast.storage import CheckpointError, State, difference
 from qdfast.storage.migrations import FORMAT_VERSION
 
-SETTINGS = "settings.json"
+SETTINGS = RUN_SETTINGS
 SUMMARY = "summary.json"
 CHECKPOINT = "checkpoint.npz"
 _WRITTEN_SUFFIXES = (".json", ".npz", ".png", ".html", ".csv")
@@ -28,9 +28,10 @@ def claimed(folder: Path, command: str, settings: State, *, may_grow: str | None
     """Hold a folder that is new or has these settings. The setting named `may_grow` can have been lower."""
     wanted = {"command": command, **settings}
     _refuse_others(folder, wanted, may_grow)
-    with locked(folder / RUN_MARK, ValueError(f"{folder} is in use by another qdfast process")):
+    with locked(folder / RUN_LOCK, ValueError(f"{folder} is in use by another qdfast process")):
         _refuse_others(folder, wanted, may_grow)  # again, since another process may have come first
         before = read_json(folder / SETTINGS) if (folder / SETTINGS).exists() else None
+        (folder / RUN_MARK).touch()
         write_json(folder / SETTINGS, {"format": FORMAT_VERSION, **wanted})
         try:
             yield
