@@ -56,5 +56,8 @@ def test_their_scheduler_emitters_and_plots_run_on_our_archives(kind):
     assert archive.stats.coverage > 0.7
     ax = Figure().add_subplot()
     PLOTS[kind](archive, ax=ax)
-    drawn = np.ma.masked_invalid(ax.collections[0].get_array()).compressed()
-    np.testing.assert_array_equal(np.sort(drawn), np.sort(archive.data("objective")))
+    if kind == "cvt":  # its cells hold only colours, and an empty one is transparent
+        assert np.count_nonzero(ax.collections[0].get_facecolor()[:, 3]) == len(archive)
+    else:
+        drawn = np.ma.masked_invalid(ax.collections[0].get_array()).compressed()
+        np.testing.assert_array_equal(np.sort(drawn), np.sort(archive.data("objective")))

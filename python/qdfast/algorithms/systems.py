@@ -88,15 +88,17 @@ def auto_voronoi_elites(
     """
     refuse_unknown(options, AutoVEOptions)
     settings = select(options, _AutoVESettings)
+    earlier = earlier_state(options.get("checkpoint"), AutoVE.kind).get("settings", {})
     if sizes := select(options, _VAESizes):
         if settings.get("vae") is not None:
             raise TypeError(f"give vae= or {next(iter(sizes))}=, not both")
-        if _names_a_vae_seed(options.get("checkpoint")):
+        if (earlier.get("vae") or {}).get("seed") is not None:  # as in a run that 0.1.0 began
             settings["vae"] = vae_class()(**sizes, seed=settings.get("seed") or 0)
     if isinstance(images, str | os.PathLike):
-        from qdfast.images.files import read_images
+        from qdfast.images.files import DEFAULT_SIDE
+        from qdfast.images.resuming import read_for_run
 
-        images = read_images(images)
+        images = read_for_run(images, DEFAULT_SIDE, None, saved_checksum=earlier.get("images")).bitmaps
     system = AutoVE(bounds=bounds, images=images, **settings)
     if sizes and settings.get("vae") is None:
         system.engine.latent_space.take_sizes_and_device(vae_class()(**sizes))
@@ -107,12 +109,6 @@ def auto_voronoi_elites(
         objective_takes=objective_takes,
         **select(options, RunOptions),
     )
-
-
-def _names_a_vae_seed(checkpoint: PathLike | None) -> bool:
-    """Whether its VAE has a seed of its own, as `latent_dim`, `width` or `device` gave it in qdfast 0.1.0."""
-    earlier = earlier_state(checkpoint, AutoVE.kind)
-    return bool(earlier) and (earlier["settings"]["vae"] or {}).get("seed") is not None
 
 
 def meta_evolve(

@@ -15,6 +15,8 @@ from qdfast.images.decoding import pictures
 from qdfast.images.doubts import Doubts, PassedOver
 from qdfast.images.finding import find_images
 
+DEFAULT_SIDE = 64
+
 
 class FolderOfImages(NamedTuple):
     bitmaps: NDArray[np.bool_]
@@ -24,7 +26,10 @@ class FolderOfImages(NamedTuple):
 
 
 def read_images(
-    folder: PathLike, *, size: int | tuple[int, int] = 64, background: Literal["light", "dark"] | None = None
+    folder: PathLike,
+    *,
+    size: int | tuple[int, int] = DEFAULT_SIDE,
+    background: Literal["light", "dark"] | None = None,
 ) -> NDArray[np.bool_]:
     """Read every image under a folder as a bitmap, in the order of their names.
 

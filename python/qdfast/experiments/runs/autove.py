@@ -193,7 +193,7 @@ def _write(out: Path, system: AutoVE) -> State:
     stats, vae = system.archive.stats, system.vae
     summary: State = {
         "pure_diversity": pure_diversity(elites["bitmap"], metric="hamming"),
-        "summed_objective": stats.qd_score,
+        "summed_objective": system.archive.totals.objective_sum,
         "mean_objective": stats.obj_mean,
         "elites": stats.num_elites,
         "generations": system.generation,

@@ -66,7 +66,7 @@ def make(
             )
             bitmaps = system.bitmaps
             result[f"{stage} {name} diversity"] = pure_diversity(bitmaps, metric="hamming")
-            result[f"{stage} {name} objective"] = system.archive.stats.qd_score
+            result[f"{stage} {name} objective"] = system.archive.totals.objective_sum
             if name == "PS":
                 start = system.archive.data("solution")
             if stage == "R" and name != "LS 0.5":
