@@ -123,12 +123,21 @@ def test_x0_is_evaluated_first_and_once(algorithm, initial):
 
 
 @classic
+def test_x0_does_not_hide_the_rest_of_the_bounds(algorithm):
+    def islands(x):
+        return np.where(np.abs(x[:, 0]) > 0.7, 1, np.nan), x[:, :2]
+
+    found = algorithm(islands, x0=[0.9] * 4, evaluations=1000, **PROBLEM).archive.data("measures")
+    assert 0.25 < (found[:, 0] < 0).mean() < 0.75
+
+
+@classic
 @pytest.mark.filterwarnings("ignore:no valid result so far")
 def test_a_search_leaves_an_x0_around_which_all_fails(algorithm):
     def evaluate(x):
         return np.where(x[:, 3] > 0.5, 1, np.nan), x[:, :2]
 
-    assert len(algorithm(evaluate, x0=[-1] * 4, evaluations=2000, **PROBLEM).archive) > 300
+    assert len(algorithm(evaluate, x0=[-1] * 4, sigma=0.2, evaluations=2000, **PROBLEM).archive) > 300
 
 
 def test_a_run_that_nearly_always_fails_says_so():
@@ -145,7 +154,9 @@ def test_no_new_elite_lowers_the_score_of_a_negative_objective(algorithm, path):
     def note_score(search):
         scores.append(search.archive.stats.qd_score)
 
-    search = algorithm(bowl, x0=[0] * 4, evaluations=5000, callback=note_score, checkpoint=path, **PROBLEM)
+    search = algorithm(
+        bowl, x0=[0] * 4, sigma=0.1, evaluations=5000, callback=note_score, checkpoint=path, **PROBLEM
+    )
     for curve in scores, search.history["qd_score"]:
         assert (np.diff(curve) >= 0).all()
         assert curve[-1] == qd.load(path).archive.stats.qd_score > curve[0] >= 0
@@ -187,6 +198,12 @@ def test_measures_outside_their_ranges_are_told_with_their_share_and_span(rng):
         qd.meta_evolve(evaluate, count_elites, **settings)
 
 
+def test_a_narrow_range_far_from_zero_is_told_in_enough_digits():
+    told = r"spans 9,999,999 to 10,000,001, with \d+% outside ranges\[0\] = \(10000000, 10000002\)"
+    with pytest.warns(RuntimeWarning, match=told):
+        qd.map_elites(lambda x: (x[:, 1], x[:, 0] + 1e7), bounds=BOUNDS, ranges=[(1e7, 1e7 + 2)], seed=0)
+
+
 def test_whole_number_measures_leave_no_duplicates():
     search = qd.voronoi_elites(
         lambda x: (x[:, 2], np.floor(x[:, :2])),
@@ -198,13 +215,14 @@ def test_whole_number_measures_leave_no_duplicates():
     assert len(search.archive) == len(np.unique(search.archive.data("measures"), axis=0)) == 100
 
 
-@pytest.mark.parametrize(("measures", "cells"), [(8, 256), (64, 1024), (768, 128)])
-def test_centroids_follow_an_embedding(measures, cells, rng, path, monkeypatch):
+@pytest.mark.parametrize(("measures", "cells", "valid"), [(8, 256, 0.3), (64, 1024, 1), (768, 128, 1)])
+def test_centroids_follow_an_embedding(measures, cells, valid, rng, path, monkeypatch):
     weights = rng.normal(size=(4, measures))
 
     def embed(x):
         embedding = np.tanh(x @ weights / 4) + 1
-        return bowl(x)[0], embedding / np.linalg.norm(embedding, axis=1, keepdims=True)
+        objective = np.where(1e6 * x.sum(axis=1) % 1 < valid, bowl(x)[0], np.nan)
+        return objective, embedding / np.linalg.norm(embedding, axis=1, keepdims=True)
 
     def run(**more):
         return qd.map_elites(
@@ -235,6 +253,9 @@ def test_equal_bounds_fix_a_gene(algorithm):
     search = algorithm(recording(calls), bounds=bounds, ranges=RANGES, evaluations=3000, seed=0)
     assert set(np.vstack(calls)[:, 2]) == {0.3}
     assert search.archive.stats.obj_max == pytest.approx(-0.09, abs=0.01)
+    assert len(algorithm(bowl, bounds=bounds, ranges=RANGES, sigma=[1, 1, 0, 1], evaluations=50).archive) > 20
+    with pytest.raises(ValueError, match="sigma must be above 0 for each gene that is not fixed"):
+        algorithm(bowl, bounds=bounds, ranges=RANGES, sigma=[0, 1, 0, 1])
     with pytest.raises(ValueError, match="bounds fix every gene"):
         algorithm(bowl, bounds=[(1, 1)] * 4, ranges=RANGES)
 

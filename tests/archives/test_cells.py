@@ -145,8 +145,8 @@ def test_an_automatic_minimum_gives_the_thresholds_that_it_would_have_from_the_s
         return archive
 
     adapting = filled("auto")
-    low, high = adapting.data("objective")[[-1, 0]]
-    assert adapting.threshold_min == pytest.approx(low - 1.5 * (high - low), rel=0.05)
+    low, middle = adapting.data("objective")[[3, 1]]
+    assert adapting.threshold_min == pytest.approx(low - 2 * (middle - low), rel=0.05)
     np.testing.assert_allclose(adapting.data("threshold"), filled(adapting.threshold_min).data("threshold"))
 
 
@@ -170,3 +170,22 @@ def test_following_centroids_never_cost_an_elite(seed, batch, dim, levels):
         assert (after["objective"][: len(before["objective"])] >= before["objective"]).all()
         np.testing.assert_array_equal(archive.index_of(after["measures"]), after["index"])
         assert (archive.retrieve(points[rows])[1]["objective"] >= objective[rows]).all()
+
+
+@pytest.mark.parametrize("penalty", [-1e6, -1e20])
+def test_an_automatic_minimum_is_deaf_to_penalties(penalty, rng):
+    archive, places = line(100, (0, 100), learning_rate=0.01, threshold_min="auto"), np.arange(100.0)
+    archive.add(places[:, None], np.where(places < 30, penalty, -penalty * (places > 98)), places)
+    for _ in range(50):
+        archive.add(places[:, None], np.where(places < 20, penalty, rng.random(100)), places)
+    thresholds = archive.data("threshold")[:99]
+    assert -1 < archive.threshold_min <= thresholds.min() <= thresholds.max() <= 1
+
+
+def test_following_centroids_keep_every_elite_through_a_remap(rng):
+    archive = qd.CVTArchive(solution_dim=1, centroids=50, ranges=[(-1, 1)] * 12, follow=400)
+    for _ in range(10):
+        archive.add(rng.random((50, 1)), rng.random(50), 0.5 + 0.1 * rng.random((50, 12)))
+    assert len(archive) == 50
+    archive.remap(-archive.data("measures"))
+    assert len(archive) == 50

@@ -93,12 +93,14 @@ def test_learned_ranges_give_the_same_elites_in_any_units(rng):
     assert survivors(points * [2**-30, 2**20], objective, 50) != learned
 
 
-@pytest.mark.parametrize("flaw", ["outlier", "rounding"])
+@pytest.mark.parametrize("flaw", ["outlier", "placeholder", "rounding"])
 def test_learned_ranges_are_not_fooled(flaw, rng):
     points = rng.random((40, 50, 2))
     if flaw == "outlier":
         points[0, 0, 0] = 1e12
+    elif flaw == "placeholder":
+        points[:, :20, 0] = -999
     else:
         points[..., 1] = 1 + 1e-15 * points[..., 1]
     kept = points.reshape(-1, 2)[survivors(points, rng.random((40, 50)), 100, ranges="auto")]
-    assert pdist(kept).min() > (0.04 if flaw == "outlier" else 0.004)
+    assert pdist(kept).min() > (0.004 if flaw == "rounding" else 0.04)

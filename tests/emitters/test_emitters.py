@@ -187,3 +187,13 @@ def test_cma_does_not_shrink_for_failures_that_strike_anywhere(rng):
         return len(qd.cma_me(evaluate, bounds=box, ranges=box[:2], initial=64, seed=0, **budget).archive)
 
     assert coverage(0.9) > 0.9 * coverage(0)
+
+
+@pytest.mark.filterwarnings("ignore:.* evaluations failed")
+def test_cma_keeps_its_step_where_only_one_gene_is_tight():
+    def evaluate(x):
+        return np.where(np.abs(x[:, 2] - 0.5) < 1e-3, 0, np.nan), x[:, :2]
+
+    box = [(0, 1)] * 10
+    search = qd.cma_me(evaluate, bounds=box, ranges=box[:2], x0=[0.5] * 10, evaluations=30_000, seed=0)
+    assert len(search.archive) > 200  # a step of 0.1 is valid once in 125, and then nearly always new

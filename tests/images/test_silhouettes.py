@@ -135,6 +135,19 @@ def test_the_background_says_that_a_badge_is_the_shape(read):
     assert overlap(read(clean(DISC - LETTER), *OTHERS, background="light")[0][0], DISC - LETTER) >= 0.99
 
 
+def test_holes_and_bars_belong_to_an_icon_among_others_as_full(read):
+    skip = drawn(SIDE, "ellipse", [0.05, 0.2, 0.65, 0.8]) + drawn(SIDE, "rectangle", [0.85, 0.15, 0.95, 0.85])
+    icons = [
+        glyph("☻", "DejaVuSans", SIDE),
+        DISC - LETTER,
+        skip,
+        DISC,
+        drawn(SIDE, "rectangle", [0.1, 0.2, 0.9, 0.8]),
+    ]
+    bitmaps, warnings = read(*map(clean, icons))
+    assert (min(map(overlap, bitmaps, icons)) >= 0.98, warnings) == (True, "")
+
+
 def test_a_round_icon_follows_the_other_badges(read, rng):
     icons = [LETTER, LETTER.T, drawn(SIDE, "ellipse", [0.3, 0.3, 0.7, 0.7])]
     assert min(map(overlap, read(*(badge(ink, rng) for ink in icons))[0], icons)) >= 0.95

@@ -38,6 +38,9 @@ def failing_with(mark):
         (None, None),
         (-np.inf, None),
         [np.nan],
+        (1.0, None),
+        (1.0, np.nan),
+        (1.0, [None, 0], {"unknown": None}),
     ],
     ids=repr,
 )
@@ -93,6 +96,8 @@ def test_other_forms_of_a_result(form, is_batch):
 def test_none_in_a_batch_and_a_column_reach_every_entry_point():
     listed = run(lambda x: ([None if row[0] > 0.5 else row[2] for row in x], x[:, :2]))
     np.testing.assert_equal(outcome(listed), outcome(run(failing_with(np.nan))))
+    gapped = run(lambda x: (x[:, 2], [None if row[0] > 0.5 else row[:2] for row in x]))
+    np.testing.assert_equal(outcome(gapped), outcome(listed))
     archive = qd.GridArchive(solution_dim=1, dims=[4], ranges=[(0, 4)])
     assert archive.add([[0], [1]], [[None], [3]], [0, 1])["status"].tolist() == [0, 2]
     assert archive.add_single([2], [5], [2])["status"] == 2

@@ -21,7 +21,6 @@ MAX_BYTES = 16 << 30
 
 Choice = TypeVar("Choice")
 _FLOAT64 = np.dtype(np.float64)
-_REAL_OR_NONE = numbers.Real, np.bool_, type(None)
 
 
 def integer(name: str, value: object, low: int = 1, high: int = 2**62) -> int:
@@ -111,7 +110,7 @@ def numeric(name: str, value: ArrayLike) -> Array:
         return value
     try:
         array = _as_array(value)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"{name} must be a rectangular array of numbers: {error}") from None
     if array.dtype.kind not in "biuf":
         raise TypeError(f"{name} must hold real numbers, got {type(value).__name__} of type {array.dtype}")
@@ -126,15 +125,31 @@ def _as_array(value: Any) -> Array:
         return np.asarray((value.float() if is_narrow else value).numpy(force=True))
     try:
         array = np.asarray(value)
-    except (TypeError, RuntimeError):  # NumPy cannot read such tensors in a list either
+    except (TypeError, ValueError, RuntimeError):  # such a tensor in a list, or a NaN in place of a row
         if not isinstance(value, list | tuple):
             raise
-        array = np.asarray([_as_array(each) for each in value])
+        return _stacked(value)
     if array.dtype.kind == "V" and array.dtype.name.startswith(("bfloat", "float")):  # JAX's narrow types
         return array.astype(np.float32)
-    if array.dtype.kind == "O" and array.ndim and all(isinstance(each, _REAL_OR_NONE) for each in array.flat):
-        return array.astype(float)
-    return array
+    if array.dtype.kind != "O":
+        return array
+    if hasattr(value, "to_numpy"):  # pandas' nullable types
+        return np.asarray(value.to_numpy(float, na_value=np.nan))
+    if array.ndim:
+        return _stacked(array)
+    return array.astype(float) if isinstance(array.item(), numbers.Real) else array
+
+
+def _stacked(rows: Any) -> Array:
+    """One row at a time, where None or a lone NaN stands for a row of NaN."""
+    arrays = [np.array(np.nan) if row is None else _as_array(row) for row in rows]
+    is_missing = [each.shape == () and each.dtype.kind == "f" and np.isnan(each) for each in arrays]
+    model = next(
+        (each for each, missing in zip(arrays, is_missing, strict=True) if not missing), np.array(0.0)
+    )
+    # Large whole numbers keep more digits beside a long NaN.
+    blank = np.full(model.shape, np.nan, np.longdouble if model.dtype.kind in "iu" else float)
+    return np.array([blank if missing else each for each, missing in zip(arrays, is_missing, strict=True)])
 
 
 def shaped(name: str, array: Array, shape: Shape) -> Array:

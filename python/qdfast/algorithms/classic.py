@@ -37,7 +37,8 @@ def map_elites(
         dims: The cells of a grid along each measure. The default is 50 x 50 for two measures.
         cells: The cells of a CVT archive instead. The default above four measures is 1,024. Where
             that many measures reach few of the cells, the empty ones move to where the solutions are.
-        x0: A solution to evaluate first, and to start around.
+        x0: A solution to evaluate first. With `sigma`, the search starts around it. Without, a sample of the
+            bounds follows it.
         sigma: The size of a step in the genes' units. The default is a tenth of each range.
         initial: The first generation: the size of a Sobol sample of the bounds, or an array of solutions.
             The default is a tenth of the budget but at most 256, and up to half of a small budget.
@@ -110,10 +111,11 @@ def voronoi_elites(
         metric: "hamming" is the share of measures that differ.
     """
     if measure_dim is None:
-        if ranges is None:
+        if ranges is None or isinstance(ranges, str):
             raise TypeError("voronoi_elites needs ranges= or measure_dim= to know the number of measures")
         measure_dim = len(checks.intervals("ranges", ranges))
     call = OneCall(bounds, options)
+    # A checkpoint of 0.1.0 goes on without the two things that it lacked.
     if ranges is None and call.earlier_archive.get("ranges", "auto") is not None:
         ranges = "auto"
     own = {"metric": metric, "ranges": ranges, "distinct": call.earlier_archive.get("distinct", True)}

@@ -43,10 +43,8 @@ class OneCall:
 
     def __init__(self, bounds: ArrayLike | None, options: Options) -> None:
         refuse_unknown(options, Options)
-        self.options, self._bounds = (
-            options,
-            None if bounds is None else checks.bounds(bounds, open_ended=True),
-        )
+        self.options = options
+        self._bounds = None if bounds is None else checks.bounds(bounds, open_ended=True)
         generations, evaluations = options.get("generations"), options.get("evaluations")
         if generations is not None and evaluations is not None:
             raise TypeError("give generations= or evaluations=, not both")
@@ -92,7 +90,8 @@ class OneCall:
         }
         if dims is not None:
             return GridArchive(**settings, dims=dims)
-        if cells is None and len(box) in _DEFAULT_DIMS:
+        has_few_measures = len(box) in _DEFAULT_DIMS
+        if cells is None and has_few_measures:
             return GridArchive(**settings, dims=_DEFAULT_DIMS[len(box)])
         count = checks.integer("cells", _DEFAULT_CELLS if cells is None else cells)
         if "centroids" in self.earlier_archive:
@@ -100,7 +99,7 @@ class OneCall:
             if centroids.shape == (count, len(box)):
                 return CVTArchive(**settings, centroids=centroids, follow=self.earlier_archive["follow"])
         budget = self._evaluations if self._generations is None else self._generations * self.batch_size()
-        follow = None if len(box) in _DEFAULT_DIMS else budget // 2 + 1
+        follow = None if has_few_measures else budget // 2 + 1
         return CVTArchive(**settings, centroids=count, follow=follow)
 
     def run(self, evaluate: Evaluate, archive: Archive, emitters: list[BuiltIn]) -> Search:
@@ -128,16 +127,17 @@ class OneCall:
         return len(checks.floats("x0", x0, (None,)))
 
     def _initial(self) -> int | ArrayLike | None:
-        """None leaves the start to the search: one batch around `x0`, or from the bounds."""
+        """None leaves the start to the search: one batch around `x0`, or else from the bounds."""
         if (given := self.options.get("initial")) is not None:
             return given
-        if self._bounds is None or not np.isfinite(self._bounds).all() or self.options.get("x0") is not None:
-            return None
         if self._earlier:
             earlier = self._earlier["settings"]["initial"]
             return earlier if isinstance(earlier, int) else None
-        if self._generations is not None:
+        has_x0 = self.options.get("x0") is not None
+        is_boxed = self._bounds is not None and np.isfinite(self._bounds).all()
+        if not is_boxed or (has_x0 and self.options.get("sigma") is not None):
             return None
-        if self.options.get("batch_size") is not None and self.batch_size() <= self._evaluations // 2:
-            return None
+        has_fitting_batch = self.options.get("batch_size") and self.batch_size() <= self._evaluations // 2
+        if has_fitting_batch or self._generations is not None:
+            return self.batch_size() if has_x0 else None
         return start_size_for(self._evaluations, most=LARGEST_BATCH)

@@ -60,9 +60,11 @@ class CellArchive(Archive):
         rate = None if self._given_min is None else rate
         super().__init__(solution_dim, qd_score_offset, extra_fields, seed, rate)
         self._ranges, self.measure_dim = ranges, len(ranges)
-        minimum = -math.inf if self._given_min is None else self._given_min
-        # Without a learning rate, a guessed minimum could only turn solutions away.
-        self._rule = rate, minimum if minimum != "auto" else -math.inf if rate is None else None
+        self._rule: tuple[float | None, float | None] = rate, -math.inf
+        if isinstance(self._given_min, float):
+            self._rule = rate, self._given_min
+        elif rate is not None:  # without one, a guessed minimum could only turn solutions away
+            self._rule = rate, None
 
     @property
     def threshold_min(self) -> float | None:
@@ -167,8 +169,8 @@ class CVTArchive(CellArchive):
 
     Args:
         centroids: How many to spread evenly (at most a million), or an array of them.
-        follow: While this many solutions are offered, move the empty cells to where the solutions lie, a
-            few at a time. No elite is lost. It suits measures that fill little of their box, as
+        follow: Move the empty cells to where the solutions lie, at a pace that fills all of them by this
+            many evaluations. No elite is lost. It suits measures that fill little of their box, as
             embeddings do. With up to ten measures, the cells stay if a tenth of them are filled by half-way.
     """
 

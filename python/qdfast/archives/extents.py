@@ -1,5 +1,6 @@
 """How far measures or base features have reached, beside the ranges that the user gave for them."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,8 +10,9 @@ from qdfast._base.checks import Floats
 
 NOTHING_SEEN = np.inf, -np.inf, 0
 """The core's row for a measure: its lowest and highest value, and the number outside its range."""
-_WORTH_A_WARNING = 0.01
-"""This share of the values, reaching beyond the range by this share of its width."""
+ROUNDING = 1e-6
+"""A value that passes its range by less than this share of the width is not told of."""
+_SHARE_TO_WARN_OF = 0.01
 _MOST_NAMED = 3
 
 
@@ -31,20 +33,27 @@ def from_table(table: Floats, rows: int) -> Extents:
     return Extents(lowest, highest, outside / max(rows, 1))
 
 
+def in_digits(value: float, width: float) -> str:
+    """With as many digits as it takes to tell apart the values in a span of this width."""
+    digits = 6 + math.log10(min(max(abs(value) / width, 1), 1e9)) if width else 15
+    return f"{value:,.{int(digits)}g}"
+
+
 def describe(extents: Extents, axis: int) -> str:
-    share = extents.share_outside[axis]
-    percent = f"{share:.0%}" if share >= 0.01 else "under 1%"
-    return f"spans {extents.lowest[axis]:,.6g} to {extents.highest[axis]:,.6g}, with {percent} outside"
+    lowest, highest, share = extents.lowest[axis], extents.highest[axis], extents.share_outside[axis]
+    span = " to ".join(in_digits(end, float(highest) - float(lowest)) for end in (lowest, highest))
+    return f"spans {span}, with {f'{share:.0%}' if share >= 0.01 else 'under 1%'} outside"
 
 
 def warn_if_outside(extents: Extents, ranges: Floats, what: str, consequence: str) -> None:
     low, high = ranges.T
-    beyond = np.maximum(low - extents.lowest, extents.highest - high) / (high - low)
-    axes = np.flatnonzero(np.minimum(beyond, extents.share_outside) >= _WORTH_A_WARNING).tolist()
-    named = [
-        f"{what} {axis} {describe(extents, axis)} ranges[{axis}] = ({low[axis]:g}, {high[axis]:g})"
+    is_beyond = np.maximum(low - extents.lowest, extents.highest - high) > ROUNDING * (high - low)
+    axes = np.flatnonzero(is_beyond & (extents.share_outside >= _SHARE_TO_WARN_OF)).tolist()
+    told = [
+        f"{what} {axis} {describe(extents, axis)} ranges[{axis}] = ({low[axis]:.12g}, {high[axis]:.12g})"
         for axis in axes[:_MOST_NAMED]
     ]
-    others = [f"{len(axes) - _MOST_NAMED:,} more leave their ranges too"] * (len(axes) > _MOST_NAMED)
-    if axes:
-        users_code.warn(f"{'; '.join(named + others)}. {consequence}")
+    if len(axes) > _MOST_NAMED:
+        told.append(f"{len(axes) - _MOST_NAMED:,} more leave their ranges too")
+    if told:
+        users_code.warn(f"{'; '.join(told)}. {consequence}")

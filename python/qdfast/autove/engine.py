@@ -79,9 +79,9 @@ class Engine:
             qd_score_offset="auto",
             extra_fields={"bitmap": form.field},
         )
-        widths = np.ptp(bounds, axis=1)
-        widths[widths == 0] = 1  # a sigma must be above 0, though the bounds hold such a gene still
-        emitter = GaussianEmitter(sigma=settings["sigma"] * widths, batch_size=settings["batch_size"])
+        emitter = GaussianEmitter(
+            sigma=settings["sigma"] * np.ptp(bounds, axis=1), batch_size=settings["batch_size"]
+        )
         search = Search(
             archive,
             [emitter],

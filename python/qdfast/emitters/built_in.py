@@ -64,17 +64,20 @@ def check_sigma(name: str, value: ArrayLike | None) -> Sigma:
         return None
     array = checks.numeric(name, value)
     array = checks.finite(name, array, (None,) if array.ndim else ())
-    if not (array > 0).all():
-        raise ValueError(f"{name} must be above 0, got {array.min()}")
+    if (array < 0).any() or not array.any():  # a 0 among others may be for a fixed gene
+        raise ValueError(f"{name} must be above 0, got {array.min(initial=0)}")
     return tuple(array.tolist()) if array.ndim else float(array)
 
 
 def per_gene(name: str, sigma: Sigma, space: Space, default_share: float) -> Floats:
     """One sigma a gene. Without a given one, a share of each gene's range."""
     if sigma is not None:
-        return checks.floats(
+        sigmas = checks.floats(
             name, np.full(space.dim, sigma) if isinstance(sigma, float) else sigma, (space.dim,)
         )
+        if (sigmas[space.bounds[:, 0] < space.bounds[:, 1]] == 0).any():
+            raise ValueError(f"{name} must be above 0 for each gene that is not fixed by equal bounds")
+        return sigmas
     if not space.is_boxed:
         raise ValueError(f"{name} must be given, since there are no finite bounds to take it from")
     return default_share * (space.bounds[:, 1] - space.bounds[:, 0])

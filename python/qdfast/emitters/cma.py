@@ -95,12 +95,13 @@ class CMAEmitter(BuiltIn):
     def tell(self, solution: Floats, objective: Floats, measures: Floats, added: dict[str, Array]) -> None:
         shape = self.instances, self.batch_size
         status, value = added["status"].reshape(shape), added["value"].reshape(shape)
-        if not self._was_told and self._x0 is not None and np.array_equal(solution[0], self._x0):
+        has_x0 = not self._was_told and self._x0 is not None and np.array_equal(solution[0], self._x0)
+        if has_x0:
             self._noise[0, 0] = 0  # the search put x0, which is the mean, in that sample's place
         scores = RANKINGS[self._ranking](objective.reshape(shape), status, value)
         self._strategy.update(self._noise, np.lexsort([-score for score in reversed(scores)]))
         if self._restarting.any() and not self._archive.empty:  # or nothing valid is known to be near
-            first = value[self._restarting]
+            first = value[self._restarting].ravel()[int(has_x0) :]
             self._tally[:, best_level(*self._tally)] += np.array([first.size, (first > -np.inf).sum()])
 
         flat = np.logical_and.reduce([score.max(axis=1) == score.min(axis=1) for score in scores])

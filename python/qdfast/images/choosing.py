@@ -13,6 +13,9 @@ from qdfast.images.readings import Background, Reading
 _OPTION = 'background="light" or "dark" (--background for the command)'
 _CLEAR_BORDER, _FAIRLY_CLEAR_BORDER = 0.04, 0.1
 _MAJORITY = 0.7
+_THIN_FRAME = 0.12
+"""The most of an image that a line around a picture covers."""
+_STANDS_OUT = 1.3
 
 
 def choose(images: Mapping[str, list[Reading]], given: Background | None, doubts: Doubts) -> list[Reading]:
@@ -41,14 +44,25 @@ class _Folder:
         self.contradicts_given = len(evident) > len(images) / 2 and all(
             each.background not in (given, None) for each in evident
         )
+        # Icons of several parts lean the wrong way more often than a folder has strays on the other ground.
+        self.trusts_leanings = sum(each.background != self.usual for each in leanings) <= max(
+            1, len(leanings) / 10
+        )
         self.has_badges = sum(each.setting == "badge" for each in evident) >= len(images) / 2
         self.has_tight_crops = any(len(_plain(readings)) > 1 for readings in images)
+        covers = [
+            each[0].bitmap.mean()
+            for each in images
+            if {one.setting for one in each} == {"plain"} and len(each) == 1
+        ]
+        self.full_cover = np.quantile(covers, 0.9) if covers and not self.has_badges else 0
+        """How much the fuller of the images without any sheet cover."""
 
     def choose(self, name: str, readings: list[Reading], doubts: Doubts) -> Reading | None:
         plain = _plain(readings)
         if not plain:
             return self._solid(name, readings, doubts)
-        if sheet := self._sheet(readings):
+        if (sheet := self._sheet(readings)) and not self._is_part_of_the_design(name, sheet, plain, doubts):
             if not self.given and self._is_doubtful(sheet, plain[0]):
                 doubts.add(
                     name,
@@ -65,9 +79,10 @@ class _Folder:
         if own.on_border <= _CLEAR_BORDER:
             return self._on_other_ground(name, own, following, doubts)
         if (leaning := _leaning(readings, fragments=3)) and leaning.background != self.usual:
-            how = "the background that was given" if self.given else "its own background"
+            is_trusted = self.trusts_leanings and not self.given
+            how = "its own background" if is_trusted else f"{self.usual} all the same"
             doubts.add(name, f"seems to be a tight crop on the other background, and was read on {how}")
-            if not self.given:
+            if is_trusted:
                 return leaning
         return following or (own if own.background == self.usual else _inverted(own))
 
@@ -92,8 +107,22 @@ class _Folder:
                 return sheet
         return None
 
+    def _is_part_of_the_design(self, name: str, sheet: Reading, plain: list[Reading], doubts: Doubts) -> bool:
+        """Among icons that are as full, a smiley or a battery is a shape with holes, and no badge."""
+        whole = next((each for each in plain if each.background in (self.usual, None)), None)
+        if (
+            whole is None
+            or sheet.has_own_tone
+            or (whole.bitmap & ~sheet.bitmap).mean() < _THIN_FRAME * (sheet.background == self.usual)
+        ):
+            return False
+        cover = whole.bitmap.mean()
+        if self.full_cover < cover <= _STANDS_OUT * self.full_cover:
+            doubts.add(name, "read with its badge or frame as part of the shape; if it is not, crop that off")
+        return bool(cover <= _STANDS_OUT * self.full_cover)
+
     def _is_doubtful(self, sheet: Reading, own: Reading) -> bool:
-        if sheet.setting in ("badge", "ring"):
+        if sheet.setting in ("badge", "ring") or (sheet.background is None and not sheet.has_own_tone):
             return True
         return sheet.setting == "paper" and (sheet.background != self.usual or not sheet.is_figure)
 

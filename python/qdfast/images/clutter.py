@@ -41,7 +41,13 @@ def without_clutter(ink: Mask, contrast: Array) -> Mask:
         width = masks.thickness(labels[boxes[part]] == part + 1)
         is_apart = gaps_to(np.array([main]))[part] > max(4 * width, 0.08 * max(ink.shape))
         is_foreign = is_apart or is_other_tone[part] or width < 0.5 * masks.thickness(body)
-        if margins[part, short] < 0.2 and is_foreign and np.count_nonzero(shares[~clutter] > 0.03) <= 8:
+        is_slight = is_other_tone[part] or width < 0.05 * max(ink.shape)
+        if (
+            is_slight
+            and margins[part, short] < 0.2
+            and is_foreign
+            and np.count_nonzero(shares[~clutter] > 0.03) <= 8
+        ):
             is_caption = (shares < 0.05) & (gaps_to(np.array([part])) < 0.08 * max(ink.shape))
             clutter = clutter | is_caption | (np.arange(len(shares)) == part)
     removed = np.append(False, clutter)

@@ -38,6 +38,8 @@ class Reading:
     is_thin: bool
     is_figure: bool = False
     """Whether what lies on a sheet is unlikely to be holes in it."""
+    has_own_tone: bool = False
+    """Whether it differs in tone from what surrounds the sheet, so that it cannot be holes."""
     is_murky: bool = False
     """Whether the background is busy, or much of it is partway to the shape's colour."""
 
@@ -121,7 +123,15 @@ def _on_ground(colours: Array, ground: Ground, noise: float, size: tuple[int, in
     inside, outside = (np.median(colours[:, part][:, ::7], axis=1) for part in (content, ink & ~sheet.area))
     has_own_tone = bool(np.abs(inside - outside).max() > 0.09 * contrast.max())
     setting = _setting(sheet, content, has_own_tone=has_own_tone)
-    return [*found, replace(on_sheet, setting=setting, is_figure=sheet.holds_a_figure or has_own_tone)]
+    return [
+        *found,
+        replace(
+            on_sheet,
+            setting=setting,
+            is_figure=sheet.holds_a_figure or has_own_tone,
+            has_own_tone=has_own_tone,
+        ),
+    ]
 
 
 def _is_textured(contrast: Array, content: Mask, within: Mask) -> bool:

@@ -54,7 +54,8 @@ def _cells_from_1(settings: State, measures: Array) -> Array:
         has_moved = False
         for row in np.flatnonzero(cells != right):
             if right[row] not in taken:
-                taken ^= {cells[row], right[row]}
+                taken.remove(cells[row])
+                taken.add(right[row])
                 cells[row], has_moved = right[row], True
     return np.asarray(cells)
 

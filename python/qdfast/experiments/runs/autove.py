@@ -212,7 +212,7 @@ def _write(out: Path, system: AutoVE) -> State:
     write_figure(out / "gallery.png", figure)
     figure = new_figure(10 if vae else 5, 3.6)
     axes = figure.subplots(1, 2 if vae else 1, squeeze=False)[0]
-    plot.history(system, ax=axes[0]).set(title="Search", ylabel="summed objective")
+    plot.history(system, ax=axes[0]).set(title="Search")
     if vae:
         plot.history(vae, ax=axes[1]).set(title="The VAE's latest training", yscale="log")
         summary |= {"vae_epochs": len(vae.history["total"]), "vae_converged": vae.converged}

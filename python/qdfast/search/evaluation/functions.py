@@ -57,9 +57,16 @@ class _OneAtATime:
         score = result[0] if isinstance(result[0], _REALS) else checks.score("objective", result[0])
         if not math.isfinite(score):
             return np.array([score]), None, {}
-        _, measures, fields = unpack(result)
+        _, given, fields = unpack(result)
+        measures = checks.numeric("measures", math.nan if given is None else given)
+        if (fields or not measures.ndim) and np.isnan(measures).any():  # then the rest may be anything
+            return np.full(1, np.nan), None, {}
         rows = {name: checks.numeric(name, value)[None] for name, value in fields.items()} if fields else {}
-        return np.array([score]), checks.numeric("measures", measures)[None], rows
+        return (
+            np.array([score]),
+            measures if measures.ndim == 2 and len(measures) == 1 else measures[None],
+            rows,
+        )
 
 
 @dataclass(frozen=True)
@@ -106,6 +113,8 @@ class EvaluateCall:
             "measures": checks.columns(name, measures, count, self.measure_dim).copy(),
         }
         if self.extras and (fields or self.extras.fields):
+            if not fields and np.isnan(results["measures"]).any(axis=1).all():
+                return failures(count)
             return results | _prefixed(self.extras.checked(fields, objective, results["measures"]))
         if fields:
             raise ValueError(f"meta-evolution keeps no extra fields, but evaluate returned {list(fields)}")

@@ -9,33 +9,58 @@ pub(super) fn is_due(offered: &Range<usize>) -> bool {
     offered.start >> unimportant_bits != offered.end >> unimportant_bits
 }
 
-/// The span of some values without the outer twentieth on each side, or all of it if that would be a point.
-fn usual_span(values: &mut [f64]) -> [f64; 2] {
-    let (last, outer) = (values.len() - 1, values.len() / 20);
-    let mut span = |skipped: usize| {
-        [skipped, last - skipped].map(|rank| *values.select_nth_unstable_by(rank, f64::total_cmp).1)
-    };
-    Some(span(outer)).filter(|[low, high]| low < high).unwrap_or_else(|| span(0))
+/// The values in order, without the outer twentieth on each side unless the rest would all be equal.
+fn usual(values: &mut [f64]) -> &[f64] {
+    values.sort_unstable_by(f64::total_cmp);
+    let inner = &values[values.len() / 20..values.len() - values.len() / 20];
+    if span(inner) > 0.0 { inner } else { values }
 }
 
-/// A lowest threshold in the objective's own units: below these objectives, and deaf to their outliers.
+fn span(sorted: &[f64]) -> f64 {
+    sorted[sorted.len() - 1] - sorted[0]
+}
+
+/// The values below and above a gap that dwarfs them both, as that to a penalty or a placeholder does.
+fn split_at_gulf(sorted: &[f64]) -> Option<(&[f64], &[f64])> {
+    const GULF: f64 = 50.0;
+    let middle = sorted[0] / 2.0 + sorted[sorted.len() - 1] / 2.0;
+    let (below, above) = sorted.split_at(sorted.partition_point(|&value| value < middle));
+    let (gap, rest) = (above.first()? - below.last()?, span(below) + span(above));
+    (rest > 0.0 && gap > GULF * rest).then_some((below, above))
+}
+
+/// A lowest threshold in the objective's own units: below these objectives, and deaf to outliers and penalties.
 pub(super) fn floor_below(mut objectives: Vec<f64>) -> f64 {
     /// Nearer, the search shuns new cells whose objectives are worse. Farther, it is slow to turn to quality.
-    const SPREADS_BELOW: f64 = 1.5;
+    const SPREADS_BELOW: f64 = 2.0;
     const FAR: f64 = f64::MAX / 4.0;
-    let [low, high] = usual_span(&mut objectives);
-    let spread = if high > low { high - low } else { low.abs().max(1.0) };
-    (low - SPREADS_BELOW * spread).clamp(-FAR, FAR)
+    let mut sorted = usual(&mut objectives);
+    while let Some((_, above)) = split_at_gulf(sorted).filter(|(_, above)| span(above) > 0.0) {
+        sorted = above;
+    }
+    // The lower half tells how far objectives may go on falling. Many pile up at a natural limit.
+    let spreads = [span(&sorted[..=sorted.len() / 2]), span(sorted) / 2.0, sorted[0].abs().max(1.0)];
+    let spread = spreads.into_iter().find(|&spread| spread > 0.0).unwrap_or(1.0);
+    (sorted[0] - SPREADS_BELOW * spread).clamp(-FAR, FAR)
 }
 
 /// Ranges that weigh each measure of these rows equally, unless the `present` ones nearly do.
 pub(super) fn better_ranges(rows: &[&[f64]], present: Option<&[[f64; 2]]>) -> Option<Vec<[f64; 2]>> {
     const TOLERATED_RATIO: f64 = 1.1;
+    /// The rounding errors of a constant measure must not count as variety.
+    const ROUNDING: f64 = 1e-14;
     let range_of = |axis: usize| {
-        let [low, high] = usual_span(&mut rows.iter().map(|row| row[axis]).collect::<Vec<_>>());
-        // The rounding errors of a constant measure must not count as variety.
-        let is_constant = high - low <= 1e-12 * low.abs();
-        let width = if is_constant { low.abs().max(1.0) } else { high - low };
+        let mut values: Vec<_> = rows.iter().map(|row| row[axis]).collect();
+        let mut sorted = usual(&mut values);
+        let is_varied = |part: &[f64]| span(part) > ROUNDING * part[0].abs();
+        while let Some(wider) = split_at_gulf(sorted)
+            .map(|(below, above)| if span(below) > span(above) { below } else { above })
+            .filter(|wider| is_varied(wider))
+        {
+            sorted = wider;
+        }
+        let low = sorted[0];
+        let width = if is_varied(sorted) { span(sorted) } else { low.abs().max(1.0) };
         let low = low.clamp(f64::MIN / 4.0, f64::MAX / 4.0);
         [low, low + width.min(f64::MAX / 2.0)]
     };

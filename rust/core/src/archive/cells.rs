@@ -144,13 +144,15 @@ impl Cells {
         memory::reserve("the cells", &mut self.niches, more)
     }
 
-    /// `offered` numbers the valid `rows` among all that the archive has been offered.
+    /// `offered` numbers the valid `rows` among all that the archive has been offered, beside
+    /// its `failures` so far.
     pub fn add(
         &mut self,
         elites: &mut Elites,
         batch: Batch,
         rows: &[usize],
         offered: Range<usize>,
+        failures: usize,
         outcome: &mut Outcome,
     ) -> Result<()> {
         let most_new = rows.len().min(self.partition.len() as usize - self.niches.len());
@@ -159,7 +161,7 @@ impl Cells {
         let adapts = self.adapts_minimum && is_due(&offered);
         memory::require("a batch", 32 * rows.len() + 8 * elites.len() * usize::from(adapts))?;
         let mut accepted = Vec::with_capacity(rows.len());
-        let cells = self.cells_for(elites, batch, rows, offered.end)?;
+        let cells = self.cells_for(elites, batch, rows, offered.end + failures)?;
         let first_floor = || floor_below(rows.iter().map(|&index| batch.objective[index]).collect());
         let minimum = *self.minimum.get_or_insert_with(first_floor);
         let to_be_kept = if self.thresholds.learning_rate.is_some() { f64::NEG_INFINITY } else { minimum };
@@ -189,9 +191,11 @@ impl Cells {
         self.raise_thresholds(accepted, elites);
         if adapts && elites.len() > 0 {
             let floor = floor_below(elites.objective.clone());
-            self.niches
-                .iter_mut()
-                .for_each(|niche| niche.threshold += niche.share_of_minimum * (floor - minimum));
+            for (niche, &best) in self.niches.iter_mut().zip(&elites.objective) {
+                // Penalties that beat an earlier, far lower floor must leave no trace.
+                let moved = niche.threshold + niche.share_of_minimum * (floor - minimum);
+                niche.threshold = moved.min(best).max(floor);
+            }
             self.minimum = Some(floor);
         }
         Ok(())

@@ -23,9 +23,11 @@ pub(super) struct Newcomers<'a> {
 /// How many cells should be filled once this many rows have been offered, if the archive is a step behind that.
 pub(super) fn cells_due(cvt: &Cvt, filled: usize, offered: usize) -> Option<usize> {
     let (count, rows) = (cvt.len(), cvt.follow?);
-    let is_on_trial = offered < rows / 2;
-    if cvt.dim() <= MOST_EVEN_MEASURES && !cvt.has_moved && (is_on_trial || filled >= count.min(offered) / 10)
-    {
+    if filled == 0 && cvt.has_moved {
+        return Some(count); // after `clear` or `remap`, the centroids say nothing about the rows to come
+    }
+    let (is_on_trial, has_fair_share) = (offered < rows / 2, filled >= count.min(offered) / 10);
+    if cvt.dim() <= MOST_EVEN_MEASURES && !cvt.has_moved && (is_on_trial || has_fair_share) {
         return None;
     }
     let due = (count as u128 * offered.min(rows) as u128 / rows as u128) as usize;
@@ -44,7 +46,9 @@ pub(super) fn follow(
     let values = cvt.centroids.len() + 3 * (elites.measures.len() + newcomers.measures.len());
     memory::require("the centroids", 8 * values)?;
     let mut is_empty = vec![true; cvt.len()];
-    for cell in cells.niches.iter().map(|niche| niche.cell).chain(newcomers.cells.iter().copied()) {
+    let starts_anew = cvt.has_moved && cells.niches.is_empty();
+    let reached = newcomers.cells.iter().copied().filter(|_| !starts_anew);
+    for cell in cells.niches.iter().map(|niche| niche.cell).chain(reached) {
         is_empty[cell as usize] = false;
     }
     let mut movable: Vec<_> = (0..cvt.len()).filter(|&cell| is_empty[cell]).collect();
@@ -64,8 +68,9 @@ pub(super) fn follow(
     let to_centroid =
         |place: &[f64], cell: i64| square(place, &to_unit(row(&centroids, dim, cell as usize), &cvt.ranges));
     let kept = Gaps::new(cvt, &elites.measures, |slot, place| to_centroid(place, cells.niches[slot].cell));
-    let mut new =
-        Gaps::new(cvt, newcomers.measures, |index, place| to_centroid(place, newcomers.cells[index]));
+    let mut new = Gaps::new(cvt, newcomers.measures, |index, place| {
+        if starts_anew { f64::INFINITY } else { to_centroid(place, newcomers.cells[index]) }
+    });
     while let (Some(&cell), Some(farthest)) = (movable.last(), new.farthest()) {
         parallel::check_interrupt()?;
         new.gaps[farthest] = 0.0;

@@ -125,7 +125,9 @@ impl Archive {
         let (elites, offered) = (&mut self.elites, self.offered..self.offered + rows.len());
         match &mut self.rule {
             _ if rows.is_empty() => {}
-            Rule::Cells(cells) => cells.add(elites, batch, &rows, offered, &mut outcome)?,
+            Rule::Cells(cells) => {
+                cells.add(elites, batch, &rows, offered, self.failures + outcome.failures, &mut outcome)?
+            }
             Rule::Voronoi(voronoi) => voronoi.add(elites, batch, &rows, offered, &mut outcome)?,
         }
         self.failures += outcome.failures;

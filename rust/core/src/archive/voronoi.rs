@@ -229,6 +229,7 @@ impl Voronoi {
         let mut floor = vec![f64::INFINITY; self.gap.len()];
         floor[..count].fill(0.0);
         let Culling { capacity, distinct, .. } = self.culling;
+        // Equal points go even below capacity, but never so many that a slot would be left empty.
         let (mut alive, fewest) = (count, if distinct { old } else { capacity });
         let mut tile_gaps = vec![f64::INFINITY; (floor.len() / TILE).next_multiple_of(LANES)];
         for (tile_gap, gaps) in tile_gaps.iter_mut().zip(self.gap.chunks_exact(TILE)) {
