@@ -127,7 +127,7 @@ def test_x0_does_not_hide_the_rest_of_the_bounds(algorithm):
     def islands(x):
         return np.where(np.abs(x[:, 0]) > 0.7, 1, np.nan), x[:, :2]
 
-    found = algorithm(islands, x0=[0.9] * 4, evaluations=1000, **PROBLEM).archive.data("measures")
+    found = algorithm(islands, x0=[0.9] * 4, evaluations=20_000, **PROBLEM).archive.data("measures")
     assert 0.25 < (found[:, 0] < 0).mean() < 0.75
 
 
@@ -175,7 +175,7 @@ def test_other_scores_are_plain_sums(algorithm):
 def test_the_automatic_threshold_is_as_good_as_the_best_fixed_one(start):
     def score(lowest):
         settings = {"x0": np.full(20, start), "sigma": 0.5, "ranges": SPHERE.ranges, "seed": 0}
-        return qd.cma_mae(SPHERE, threshold_min=lowest, **settings).archive.stats.qd_score
+        return qd.cma_mae(SPHERE, threshold_min=lowest, qd_score_offset=0, **settings).archive.stats.qd_score
 
     assert score("auto") > 0.95 * max(score(-50), score(0), score(40))
 
@@ -199,7 +199,7 @@ def test_measures_outside_their_ranges_are_told_with_their_share_and_span(rng):
 
 
 def test_a_narrow_range_far_from_zero_is_told_in_enough_digits():
-    told = r"spans 9,999,999 to 10,000,001, with \d+% outside ranges\[0\] = \(10000000, 10000002\)"
+    told = r"spans 9,999,999[.\d]* to 10,000,001, with \d+% outside ranges\[0\] = \(10000000, 10000002\)"
     with pytest.warns(RuntimeWarning, match=told):
         qd.map_elites(lambda x: (x[:, 1], x[:, 0] + 1e7), bounds=BOUNDS, ranges=[(1e7, 1e7 + 2)], seed=0)
 

@@ -1,6 +1,7 @@
 """What holds an archive's elites: the Rust core, or a table in Python."""
 
 import math
+import threading
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -42,7 +43,14 @@ class Table:
 
     def __init__(self, rule: Rule, solution_dim: int, measure_dim: int, extra_bytes: int) -> None:
         self._rule, self._widths = rule, (solution_dim, measure_dim, extra_bytes)
+        self._adding = threading.RLock()
         self.clear()
+
+    def __getstate__(self) -> State:
+        return {name: value for name, value in vars(self).items() if name != "_adding"}
+
+    def __setstate__(self, state: State) -> None:
+        vars(self).update(state, _adding=threading.RLock())
 
     def __len__(self) -> int:
         return len(self._columns["objective"])
@@ -61,14 +69,15 @@ class Table:
     def add(self, batch: Rows) -> tuple[NDArray[np.int32], Floats]:
         offered, valid = self._as_columns(batch), ~failed_rows(*batch[:3])
         status, value = np.zeros(len(valid), np.int32), np.full(len(valid), -np.inf)
-        if valid.any():
-            pool = {
-                name: np.concatenate([kept, offered[name][valid]]) for name, kept in self._columns.items()
-            }
-            survivors, status[valid], value[valid] = self._rule(pool, slice(len(self), None))
-            self._columns = {name: column[survivors] for name, column in pool.items()}
-            self._min_ever = float(self._columns["objective"].min(initial=self._min_ever))
-        self._failures += int((~valid).sum())
+        with self._adding:
+            if valid.any():
+                pool = {
+                    name: np.concatenate([kept, offered[name][valid]]) for name, kept in self._columns.items()
+                }
+                survivors, status[valid], value[valid] = self._rule(pool, slice(len(self), None))
+                self._columns = {name: column[survivors] for name, column in pool.items()}
+                self._min_ever = float(self._columns["objective"].min(initial=self._min_ever))
+            self._failures += int((~valid).sum())
         return status, value
 
     def remap(self, measures: Floats) -> None:

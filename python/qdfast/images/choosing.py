@@ -109,12 +109,11 @@ class _Folder:
 
     def _is_part_of_the_design(self, name: str, sheet: Reading, plain: list[Reading], doubts: Doubts) -> bool:
         """Among icons that are as full, a smiley or a battery is a shape with holes, and no badge."""
-        whole = next((each for each in plain if each.background in (self.usual, None)), None)
-        if (
-            whole is None
-            or sheet.has_own_tone
-            or (whole.bitmap & ~sheet.bitmap).mean() < _THIN_FRAME * (sheet.background == self.usual)
-        ):
+        whole = next((each for each in plain if each.background == self.usual), plain[0])
+        is_thin_frame = (
+            sheet.background == whole.background and (whole.bitmap & ~sheet.bitmap).mean() < _THIN_FRAME
+        )
+        if sheet.has_own_tone or is_thin_frame:
             return False
         cover = whole.bitmap.mean()
         if self.full_cover < cover <= _STANDS_OUT * self.full_cover:
