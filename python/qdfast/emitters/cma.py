@@ -85,10 +85,7 @@ class CMAEmitter(BuiltIn):
     def ask(self, archive: Archive, rng: np.random.Generator) -> Floats:
         _core.fill_normal(int(rng.integers(2**63)), self._noise)
         if count := int(self._restarting.sum()):
-            starts = None if self._x0 is None else self._x0[None]
-            if starts is None or (self._was_told and not archive.empty):
-                starts = archive.sample_elites(count, rng=rng)["solution"]
-            self._strategy.restart(self._restarting, self._folding.samples(starts))
+            self._strategy.restart(self._restarting, self._folding.samples(self._starts(count, archive, rng)))
             self._strategy.sigma[self._restarting] *= 0.5 ** best_level(*self._tally)
         return self._folding.solutions(self._strategy.sample(self._noise).reshape(-1, self._folding.dim))
 
@@ -127,3 +124,10 @@ class CMAEmitter(BuiltIn):
         self._tally = checks.finite("tally", state["tally"], self._tally.shape).copy()
         self._folding.margin = checks.finite("margin", state["margin"], (self._folding.dim,)).copy()
         self._was_told = bool(state["told"])
+
+    def _starts(self, count: int, archive: Archive, rng: np.random.Generator) -> Floats:
+        """Random elites, or `x0` while there are none. The first instance always begins at `x0`."""
+        if self._x0 is not None and archive.empty:
+            return self._x0[None]
+        starts: Floats = archive.sample_elites(count, rng=rng)["solution"]
+        return starts if self._x0 is None or self._was_told else np.vstack([self._x0, starts[1:]])
