@@ -90,8 +90,8 @@ def calls():
     shared = {"solution_dim": 4, "qd_score_offset": 0, "extra_fields": None, "seed": 0, "ranges": RANGES}
     cells = shared | {"learning_rate": 0.5, "threshold_min": 0}
     yield qd.GridArchive, cells | {"dims": (3, 3)}
-    yield qd.CVTArchive, cells | {"centroids": 5}
-    yield qd.VoronoiArchive, shared | {"measure_dim": 2, "capacity": 5, "metric": "hamming"}
+    yield qd.CVTArchive, cells | {"centroids": 5, "follow": 2}
+    yield qd.VoronoiArchive, shared | {"measure_dim": 2, "capacity": 5, "metric": "hamming", "distinct": True}
     yield BestPerCell, {"solution_dim": 4, "measure_dim": 2, "capacity": 5, "extra_fields": None, "seed": 0}
     batch = {"solution": ROWS, "objective": ROWS[:, 0], "measures": np.eye(3, 2)}
     style = {"measures": None, "labels": None, "cmap": "gray", "vmin": None, "colorbar": False}
@@ -134,8 +134,13 @@ def calls():
         partial(method, mixed_search(), "run"),
         {"evaluate": bowl, "generations": 1, "checkpoint": "run.npz"},
     )
+    yield partial(method, mixed_search(), "run"), {"evaluate": bowl, "evaluations": 50}
     yield told, {"batch_id": 0, "objective": np.zeros(38), "measures": np.zeros((38, 2))}
     yield lambda result: mixed_search().run(lambda solutions: result, 1), {"result": None}
+    yield (
+        lambda result: mixed_search().run(qd.one_at_a_time(lambda solution: (result, result)), 1),
+        {"result": None},
+    )
     for algorithm in qd.map_elites, qd.cma_me, qd.cma_mae, qd.voronoi_elites:
         yield algorithm, start | running | {"ranges": RANGES, "sigma": None, "batch_size": 8}
 
@@ -150,7 +155,9 @@ def calls():
     unset = dict.fromkeys(("images", "search", "vae", "initial", "solid", "epochs", "retrain_every"))
     yield (
         qd.auto_voronoi_elites,
-        sizes | unset | {"objective": area, "render": boxes, "sigma": 0.1, "threshold": 0.5},
+        sizes
+        | unset
+        | {"objective": area, "render": boxes, "sigma": 0.1, "threshold": 0.5, "objective_takes": None},
     )
     yield (
         lambda result: qd.auto_voronoi_elites(area, render=lambda solutions: result, **sizes),
