@@ -52,8 +52,13 @@ class OneCall:
         self._evaluations = checks.integer(
             "evaluations", DEFAULT_EVALUATIONS if evaluations is None else evaluations
         )
-        self._earlier = earlier_state(options.get("checkpoint"), Search.kind)
-        self.earlier_archive: State = self._earlier["settings"]["archive"] if self._earlier else {}
+        state = earlier_state(options.get("checkpoint"), Search.kind)
+        self._earlier: State = state.get("settings", {})
+        self.earlier_archive: State = self._earlier.get("archive", {})
+        is_cvt = "centroids" in self.earlier_archive
+        self._centroids = (
+            saved_centroids(state["archive"] | {"settings": self.earlier_archive}) if is_cvt else None
+        )
         self.archive_settings: dict[str, Any] = {
             "solution_dim": self._count_genes(),
             "qd_score_offset": options.get(
@@ -65,7 +70,7 @@ class OneCall:
     def batch_size(self) -> int:
         if (given := self.options.get("batch_size")) is not None:
             return checks.integer("batch_size", given)
-        emitters = self._earlier["settings"]["emitters"] if self._earlier else []
+        emitters = self._earlier.get("emitters", [])
         if earlier := sum(each.get("batch_size", 0) * each.get("instances", 1) for each in emitters):
             return int(earlier)
         if self._generations is not None:
@@ -94,10 +99,8 @@ class OneCall:
         if cells is None and has_few_measures:
             return GridArchive(**settings, dims=_DEFAULT_DIMS[len(box)])
         count = checks.integer("cells", _DEFAULT_CELLS if cells is None else cells)
-        if "centroids" in self.earlier_archive:
-            centroids = saved_centroids(self._earlier["archive"] | {"settings": self.earlier_archive})
-            if centroids.shape == (count, len(box)):
-                return CVTArchive(**settings, centroids=centroids, follow=self.earlier_archive["follow"])
+        if self._centroids is not None and self._centroids.shape == (count, len(box)):
+            return CVTArchive(**settings, centroids=self._centroids, follow=self.earlier_archive["follow"])
         budget = self._evaluations if self._generations is None else self._generations * self.batch_size()
         follow = None if has_few_measures else budget // 2 + 1
         return CVTArchive(**settings, centroids=count, follow=follow)
@@ -131,7 +134,7 @@ class OneCall:
         if (given := self.options.get("initial")) is not None:
             return given
         if self._earlier:
-            earlier = self._earlier["settings"]["initial"]
+            earlier = self._earlier["initial"]
             return earlier if isinstance(earlier, int) else None
         has_x0 = self.options.get("x0") is not None
         is_boxed = self._bounds is not None and np.isfinite(self._bounds).all()

@@ -102,7 +102,7 @@ class CMAEmitter(BuiltIn):
             self._tally[:, best_level(*self._tally)] += np.array([first.size, (first > -np.inf).sum()])
 
         flat = np.logical_and.reduce([score.max(axis=1) == score.min(axis=1) for score in scores])
-        # Mirrored many times over, the samples would be uniform whatever the instance has learned.
+        # Folded many times over, the samples would be uniform whatever the instance has learned.
         too_wide = (self._strategy.deviations() > self._folding.widths).all(axis=1)
         gained_nothing = self._needs_gain & ~status.any(axis=1)
         self._restarting, self._was_told = self._strategy.stalled() | flat | too_wide | gained_nothing, True
