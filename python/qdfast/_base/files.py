@@ -87,3 +87,8 @@ def _rename(source: Path, target: Path) -> None:
             return
         time.sleep(pause)
     source.replace(target)
+
+
+def has_content(path: Path) -> bool:
+    """An empty file, as `mktemp` leaves, counts as none."""
+    return path.is_file() and path.stat().st_size > 0

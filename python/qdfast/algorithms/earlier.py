@@ -12,7 +12,7 @@ def earlier_state(checkpoint: PathLike | None, kind: str) -> State:
     if checkpoint is None:
         return {}
     path = files.real_file("checkpoint", checkpoint)
-    if not (path.is_file() and path.stat().st_size):
+    if not files.has_content(path):
         return {}
     with reading(path) as (found, state):
         return state if found == kind else {}

@@ -88,8 +88,10 @@ def auto_voronoi_elites(
     """
     refuse_unknown(options, AutoVEOptions)
     settings = select(options, _AutoVESettings)
-    earlier = earlier_state(options.get("checkpoint"), AutoVE.kind).get("settings", {})
-    if sizes := select(options, _VAESizes):
+    sizes, is_folder = select(options, _VAESizes), isinstance(images, str | os.PathLike)
+    checkpoint = options.get("checkpoint") if sizes or is_folder else None  # only these depend on the file
+    earlier = earlier_state(checkpoint, AutoVE.kind).get("settings", {})
+    if sizes:
         if settings.get("vae") is not None:
             raise TypeError(f"give vae= or {next(iter(sizes))}=, not both")
         if (earlier.get("vae") or {}).get("seed") is not None:  # as in a run that 0.1.0 began

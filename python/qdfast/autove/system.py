@@ -1,7 +1,6 @@
 """Train a VAE on starting images, then run Voronoi-Elites with its latent space as the measures."""
 
 import copy
-import zlib
 from typing import TYPE_CHECKING, Literal, Self, Unpack
 
 import numpy as np
@@ -9,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from qdfast._base import checks, users_code
 from qdfast._base.checks import Array
+from qdfast._base.checksum import checksum_of
 from qdfast._base.frozen import Frozen
 from qdfast.archives import Archive
 from qdfast.archives.voronoi import MAX_CAPACITY
@@ -86,7 +86,7 @@ class AutoVE(Frozen, Resumable):
         default_search = "latent" if box is None else "parameter"
         settings: State = {
             "bounds": box,
-            "images": None if examples is None else _checksum(examples),
+            "images": None if examples is None else checksum_of(examples),
             "search": checks.choice("search", search, (None, "parameter", "latent")) or default_search,
             "measures": checks.choice("measures", measures, ("vae", "pixels")),
             "vae": None if vae is None else _describe(vae),
@@ -227,12 +227,8 @@ def _refuse_conflicts(settings: State, images: Array | None, vae: "VAE | None") 
         raise ValueError('retrain_every changes nothing with measures="pixels"')
 
 
-def _checksum(array: Array) -> str:
-    return f"{'x'.join(map(str, array.shape))} with checksum {zlib.crc32(array.data):08x}"
-
-
 def _describe(vae: "VAE") -> State:
     """What tells one given VAE from another. Its device does not."""
     state = checks.instance("vae", vae, vae_class()).get_state()
-    weights = state["fitted"] and _checksum(state["fitted"]["weights"])
+    weights = state["fitted"] and checksum_of(state["fitted"]["weights"])
     return {name: state[name] for name in ("latent_dim", "width", "seed")} | {"weights": weights}

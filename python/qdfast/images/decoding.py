@@ -2,7 +2,6 @@
 
 import io
 import math
-import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +14,7 @@ import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from qdfast._base.checks import Array
+from qdfast._base.threads import settings_lock
 from qdfast.images.doubts import Doubts, PassedOver
 from qdfast.images.svg import svg_as_png
 
@@ -48,7 +48,7 @@ MOST_PIXELS = 300_000_000
 _WORKING_SIDE = 2048
 _BAND_PIXELS = 2**21
 _SUBFILE_TYPE, _THUMBNAIL_OR_MASK = 254, 0b101
-_PILLOWS_SETTINGS = threading.Lock()
+_PILLOWS_SETTINGS = settings_lock()
 
 
 class Picture(NamedTuple):

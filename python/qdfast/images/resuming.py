@@ -4,7 +4,6 @@ A run keeps only a checksum of them, so this module keeps that version's way of 
 """
 
 import os
-import zlib
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
@@ -14,6 +13,7 @@ from PIL import Image, ImageOps
 
 from qdfast._base import checks, users_code
 from qdfast._base.checks import Array
+from qdfast._base.checksum import checksum_of
 from qdfast._base.files import PathLike
 from qdfast.images.files import FolderOfImages, read_folder
 from qdfast.images.finding import is_run_folder, name_order
@@ -31,15 +31,11 @@ def read_for_run(
         if not (earlier := _earlier_reading(folder, side, background, saved_checksum)):
             raise
         read = earlier
-    if not _has_checksum(read.bitmaps, saved_checksum):
+    if checksum_of(read.bitmaps) != saved_checksum:
         read = _earlier_reading(folder, side, background, saved_checksum) or read
     for message in read.warnings:
         users_code.warn(message)
     return read
-
-
-def _has_checksum(bitmaps: Array, checksum: str | None) -> bool:
-    return checksum == f"{'x'.join(map(str, bitmaps.shape))} with checksum {zlib.crc32(bitmaps.data):08x}"
 
 
 def _earlier_reading(
@@ -49,7 +45,7 @@ def _earlier_reading(
     paths = sorted(_old_paths(root), key=name_order) if checksum else []
     # What that version could not read cannot be what it began the run with.
     with suppress(OSError, ValueError, TypeError, SyntaxError, Image.DecompressionBombError):
-        if paths and _has_checksum(bitmaps := _old_bitmaps(paths, side, background), checksum):
+        if paths and checksum_of(bitmaps := _old_bitmaps(paths, side, background)) == checksum:
             note = (
                 f"this run goes on with {root} as qdfast 0.1.0 read it; a new run would read it differently"
             )

@@ -52,10 +52,8 @@ class Engine:
             raise ValueError(self.lacking)
         ledger, emitters, store = self.ledger, self.emitters, self._store
         number = self._next_number() if ledger.jobs else self.core.generation()
-        if (
-            number and emitters.is_in_core and store and not (ledger.remembered or most_rows)
-        ):  # the usual case
-            job = ledger.jobs[number] = Job(number, self.core.ask(store, number))
+        if number and emitters.is_in_core and store and not ledger.remembered:  # the usual case, kept short
+            job = ledger.jobs[number] = Job(number, self.core.ask(store, number)[:most_rows])
             return job
         # Asking may change a user's emitter, so it must not be done twice.
         with signals.uninterrupted() if emitters.has_users_code else nullcontext():

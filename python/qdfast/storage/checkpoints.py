@@ -60,7 +60,7 @@ class Checkpoint:
 
         A file that is not there is written now, so that a path that cannot be written costs no work.
         """
-        if not (self.path.is_file() and self.path.stat().st_size):
+        if not files.has_content(self.path):
             self._journal.discard()
             self.save()
             return []
