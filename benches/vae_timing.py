@@ -50,7 +50,7 @@ class Ours:
         snapshot = Snapshot.start(self.plan, self.weights.numpy())
         while True:
             snapshot = self.trainer.epoch(snapshot)
-            network = self.backend.network(self.architecture, torch.tensor(snapshot.weights))
+            network = self.backend.network(self.architecture, snapshot.weights)
             yield lambda images, network=network: network.decode(network.encode(images)[:, :LATENT_DIM])
 
 

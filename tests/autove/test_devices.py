@@ -24,6 +24,7 @@ class Machine(TorchFunctionMode):
         self.broken, self.last_used = broken, "cpu"
         monkeypatch.setattr(torch.cuda, "is_available", lambda: "cuda:0" in listed)
         monkeypatch.setattr(torch.cuda, "device_count", lambda: sum("cuda" in name for name in listed))
+        monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: (7, 5))
         monkeypatch.setattr(torch.backends.mps, "is_available", lambda: "mps:0" in listed)
 
     def __torch_function__(self, function, types, arguments=(), options=None):

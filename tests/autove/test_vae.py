@@ -3,6 +3,7 @@ import os
 import pickle
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -18,7 +19,7 @@ from qdfast.autove.vae.plain import PlainNetwork
 from qdfast.autove.vae.training import Plan, Snapshot, Trainer, has_converged
 from reference.vae import PlainVAE
 
-needs_bfloat16 = pytest.mark.skipif(not has_bfloat16(), reason="this CPU has no bfloat16")
+needs_bfloat16 = pytest.mark.skipif(not has_bfloat16(torch.device("cpu")), reason="this CPU has no bfloat16")
 
 
 def ellipses(count, shape=(20, 24), seed=0):
@@ -87,9 +88,10 @@ SIZES = [((64, 64), 1), ((21, 38), 2), ((35, 17), 1), ((18, 75), 4), ((1, 1), 1)
 
 
 @pytest.mark.parametrize(("shape", "width"), SIZES)
-@pytest.mark.parametrize("network", [PlainNetwork, lambda *parts: FastNetwork(*parts, torch.float64)])
+@pytest.mark.parametrize("network", [PlainNetwork, FastNetwork])
 def test_networks_give_the_reference_loss_and_gradients(network, shape, width):
-    assert max(errors_against_reference(network, shape, width, torch.float64)) < 1e-10
+    errors = errors_against_reference(partial(network, dtype=torch.float64), shape, width, torch.float64)
+    assert max(errors) < 1e-10
 
 
 @pytest.mark.parametrize(("shape", "width"), SIZES)
@@ -108,7 +110,7 @@ def test_steps_follow_the_reference_under_adam():
     architecture, plan = Architecture(4, 1, (20, 24)), Plan(1, "paper", "linear", len(IMAGES), 0)
     trainer = Trainer(architecture, Backend.choose("cpu", "float32"), plan, IMAGES, (0, 0))
     start = Snapshot.start(plan, trainer.initial_weights())
-    weights, moments = torch.tensor(start.weights), torch.tensor(start.moments)
+    weights, moments = start.weights.clone(), start.moments.clone()
     reference = PlainVAE(4, 1, (20, 24))
     for layer, (name, parameter) in zip(
         architecture.split(weights), list(reference.named_parameters())[::2], strict=True

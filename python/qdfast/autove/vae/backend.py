@@ -14,7 +14,10 @@ from qdfast.autove.vae.architecture import Architecture
 from qdfast.autove.vae.devices import working_device
 from qdfast.autove.vae.fast import FastNetwork
 from qdfast.autove.vae.plain import PlainNetwork
+from qdfast.autove.vae.replay import TensorFunction, replayed
 from qdfast.autove.vae.torch_state import own_torch_state
+
+_AMPERE = (8, 0)
 
 
 class Network(Protocol):
@@ -35,7 +38,7 @@ class Backend:
     @classmethod
     def choose(cls, device: str, precision: str) -> Self:
         chosen = working_device(device)
-        halved = precision == "auto" and chosen.type == "cpu" and has_bfloat16()
+        halved = precision == "auto" and has_bfloat16(chosen)
         return cls(chosen, torch.bfloat16 if halved else torch.float32)
 
     def computing(self) -> AbstractContextManager[None]:
@@ -46,7 +49,11 @@ class Backend:
         if self.device.type == "cpu":
             _guard_forks()
             return FastNetwork(architecture, weights, self.dtype)
-        return PlainNetwork(architecture, weights)
+        return PlainNetwork(architecture, weights, self.dtype)
+
+    def repeated(self, function: TensorFunction) -> TensorFunction:
+        """`function` in the form that is fastest when it is called many times."""
+        return replayed(function, self.device) if self.device.type == "cuda" else function
 
     def tensor(self, array: Array) -> Tensor:
         """A copy of `array` on the device."""
@@ -60,6 +67,8 @@ def _guard_forks() -> None:
         os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
 
 
-def has_bfloat16() -> bool:
-    """Whether the CPU multiplies in bfloat16. Where it is emulated, it is slower than float32."""
-    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether the device multiplies in bfloat16. Where it is emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device) >= _AMPERE
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))

@@ -56,7 +56,7 @@ class VAE(Frozen, Stored):
         seed: Decides the starting weights, the held-out images and the batches. None draws a fresh one.
         device: "cpu", "cuda", "cuda:1", "mps", a `torch.device`, or "auto" for the first that works of CUDA,
             MPS and the CPU. A saved VAE whose device does not work on loading takes "auto".
-        precision: "auto" convolves in bfloat16 on CPUs that have it; "float32" never does.
+        precision: "auto" convolves in bfloat16 on CPUs and CUDA GPUs that have it; "float32" never does.
     """
 
     kind = "vae"
@@ -177,11 +177,11 @@ class VAE(Frozen, Stored):
         fits = self.fits
         with self.backend.computing():
             trainer = Trainer(architecture, self.backend, plan, pixels, (self.seed, fits))
-        snapshot = self._unfinished
-        if snapshot is None or snapshot.plan != plan:
-            snapshot = Snapshot.start(
-                plan, self._fitted.weights if self._fitted else trainer.initial_weights()
-            )
+            snapshot = self._unfinished
+            if snapshot is None or snapshot.plan != plan:
+                snapshot = Snapshot.start(
+                    plan, self._fitted.weights if self._fitted else trainer.initial_weights()
+                )
         self._architecture, self._unfinished = architecture, snapshot
 
         with progress_bar("Training the VAE", plan.least_epochs, progress) as update:
@@ -192,11 +192,13 @@ class VAE(Frozen, Stored):
                 if callback:
                     callback(self)
 
-        network = self._build(architecture, snapshot.best_weights)
+        with self.backend.computing():
+            weights = snapshot.best_weights.cpu().numpy()
+        network = self._build(architecture, weights)
         means = self._means(network, pixels)
         fitted = _Fitted(
             fits + 1,
-            snapshot.best_weights,
+            weights,
             snapshot.history,
             np.stack([means.min(0), means.max(0)]),
             ImageForm.of(pixels),
@@ -238,7 +240,7 @@ class VAE(Frozen, Stored):
             "precision": self.precision,
             "image_shape": self.image_shape and list(self.image_shape),
             "fitted": self._fitted and asdict(self._fitted),
-            "unfinished": self._unfinished and asdict(self._unfinished),
+            "unfinished": self._unfinished and self._unfinished.get_state(),
         }
 
     @classmethod

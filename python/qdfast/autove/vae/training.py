@@ -1,7 +1,8 @@
 """Training, as a function from the state before an epoch to the state after it."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -54,6 +55,10 @@ class Plan:
     def gamma(self, epoch: int) -> float:
         return FINAL_GAMMA * min(1, epoch / max(1, self.least_epochs - 1))
 
+    def total(self, reconstruction: Tensor, kl: Tensor, gamma: float | Tensor) -> Tensor:
+        excess = kl - gamma
+        return reconstruction + KL_WEIGHT * (excess.abs() if self.kl_loss == "absolute" else excess)
+
     def is_done(self, history: Floats) -> bool:
         if len(history) < self.least_epochs:
             return False
@@ -69,12 +74,15 @@ def has_converged(history: Floats) -> bool:
 
 @dataclass(frozen=True)
 class Snapshot:
-    """A fit between two epochs. It never changes, so an interrupt cannot leave it half updated."""
+    """A fit between two epochs. It never changes, so an interrupt cannot leave it half updated.
+
+    Its tensors stay on the device that trained them, since fetching them takes a GPU longer than an epoch.
+    """
 
     plan: Plan
-    weights: Singles
-    best_weights: Singles
-    moments: Singles
+    weights: Tensor
+    best_weights: Tensor
+    moments: Tensor
     """Adam's first and second."""
     history: Floats
     """A row for each epoch, with the columns of HISTORY."""
@@ -83,17 +91,27 @@ class Snapshot:
 
     @classmethod
     def start(cls, plan: Plan, weights: Singles) -> Self:
-        return cls(
-            plan, weights, weights, np.zeros((2, len(weights)), np.float32), np.empty((0, len(HISTORY)))
-        )
+        first, moments = torch.from_numpy(weights), torch.from_numpy(np.zeros((2, len(weights)), np.float32))
+        return cls(plan, first, first, moments, np.empty((0, len(HISTORY))))
+
+    def get_state(self) -> State:
+        return {
+            "plan": asdict(self.plan),
+            **{
+                name: getattr(self, name).cpu().numpy().copy()
+                for name in ("weights", "best_weights", "moments")
+            },
+            "history": self.history.copy(),
+            "steps": self.steps,
+        }
 
     @classmethod
     def from_state(cls, state: State, size: int) -> Self:
         return cls(
             Plan(**state["plan"]),
-            read_singles(state, "weights", (size,)),
-            read_singles(state, "best_weights", (size,)),
-            read_singles(state, "moments", (2, size)),
+            torch.from_numpy(read_singles(state, "weights", (size,))),
+            torch.from_numpy(read_singles(state, "best_weights", (size,))),
+            torch.from_numpy(read_singles(state, "moments", (2, size))),
             read_history(state),
             checks.integer("steps", state["steps"], 0),
         )
@@ -133,6 +151,7 @@ class Trainer:
         self.validation = backend.tensor(images[held_out]) if len(held_out) else self.training
         # The same noise in every epoch, so that luck does not choose the best one.
         self._validation_noise = self._noise(rng, len(self.validation))
+        self._loss_and_gradient = backend.repeated(partial(_loss_and_gradient, architecture, backend, plan))
 
     def initial_weights(self, *attempt: int) -> Singles:
         logit = math.log(self._mean_pixel / (1 - self._mean_pixel))
@@ -145,46 +164,44 @@ class Trainer:
         rng, gamma = self._rng(2, epoch), self._plan.gamma(epoch)
         batches = torch.split(self._backend.tensor(rng.permutation(count)), batch_size)
         noises = torch.split(self._noise(rng, count), batch_size)
-        weights, moments = self._backend.tensor(before.weights), self._backend.tensor(before.moments)
+        weights, moments = (
+            each.to(self._backend.device, copy=True) for each in (before.weights, before.moments)
+        )
         summed = weights.new_zeros(())
         for step, (rows, noise) in enumerate(zip(batches, noises, strict=True), before.steps):
             summed += len(rows) * self.step(weights, moments, step, self.training[rows], noise, gamma)
 
         network = self._backend.network(self._architecture, weights)
         reconstruction, kl = self._validate(network)
-        total = self._total(reconstruction, kl, gamma).item()
+        total = self._plan.total(reconstruction, kl, gamma).item()
         row = [reconstruction.item(), kl.item(), total, gamma, summed.item() / count]
         if not np.isfinite(row).all():
             raise FloatingPointError(f"the VAE's loss is not finite in epoch {epoch + 1}; try another seed")
-        trained = weights.cpu().numpy()
         is_best = total < before.history[:, HISTORY.index("total")].min(initial=math.inf)
         after = replace(
             before,
-            weights=trained,
-            best_weights=trained if is_best else before.best_weights,
-            moments=moments.cpu().numpy(),
+            weights=weights,
+            best_weights=weights if is_best else before.best_weights,
+            moments=moments,
             history=np.vstack([before.history, row]),
             steps=before.steps + len(batches),
         )
         if self._is_blind(network):  # no gradient reaches a dead layer, so only new weights can help
-            return replace(after, weights=self.initial_weights(epoch), moments=0 * after.moments, steps=0)
+            fresh = torch.from_numpy(self.initial_weights(epoch))
+            return replace(after, weights=fresh, moments=0 * moments, steps=0)
         return after
 
     def step(
         self, weights: Tensor, moments: Tensor, steps_done: int, images: Tensor, noise: Tensor, gamma: float
     ) -> Tensor:
         """Take one step of Adam, in place, and return the loss before it."""
-        leaf = weights.detach().requires_grad_()
-        with torch.enable_grad():
-            network = self._backend.network(self._architecture, leaf)
-            reconstruction, kl = summed_losses(network, images, noise) / len(images)
-            loss = self._total(reconstruction, kl, gamma)
+        loss, gradient = self._loss_and_gradient(weights, images, noise, weights.new_full((), gamma))
         # Adam's first steps move every weight by the whole rate, which would wreck a trained network.
         warmth = min(1, (steps_done + 1) / _WARM_UP_STEPS) if self._earlier_fits else 1
         # The function, because building torch.optim.Adam imports torch's compiler, which takes seconds.
         adam(
             [weights],
-            list(torch.autograd.grad(loss, leaf)),
+            [gradient],
             [moments[0]],
             [moments[1]],
             [],
@@ -198,7 +215,7 @@ class Trainer:
             eps=1e-8,
             maximize=False,
         )
-        return loss.detach()
+        return loss
 
     def _is_blind(self, network: Network) -> bool:
         """Whether different images all get one code, as they do once every unit of a layer has died."""
@@ -215,10 +232,6 @@ class Trainer:
             self.validation
         )
 
-    def _total(self, reconstruction: Tensor, kl: Tensor, gamma: float) -> Tensor:
-        excess = kl - gamma
-        return reconstruction + KL_WEIGHT * (excess.abs() if self._plan.kl_loss == "absolute" else excess)
-
     def _rng(self, *stream: int) -> np.random.Generator:
         return np.random.default_rng(
             np.random.SeedSequence(self._seed, spawn_key=(self._earlier_fits, *stream))
@@ -226,3 +239,19 @@ class Trainer:
 
     def _noise(self, rng: np.random.Generator, count: int) -> Tensor:
         return self._backend.tensor(rng.standard_normal((count, self._architecture.latent_dim), np.float32))
+
+
+def _loss_and_gradient(
+    architecture: Architecture,
+    backend: Backend,
+    plan: Plan,
+    weights: Tensor,
+    images: Tensor,
+    noise: Tensor,
+    gamma: Tensor,
+) -> tuple[Tensor, Tensor]:
+    leaf = weights.detach().requires_grad_()
+    with torch.enable_grad():
+        reconstruction, kl = summed_losses(backend.network(architecture, leaf), images, noise) / len(images)
+        loss = plan.total(reconstruction, kl, gamma)
+    return loss.detach(), torch.autograd.grad(loss, leaf)[0]
