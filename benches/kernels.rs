@@ -34,6 +34,10 @@ fn shapes_and_diversity(bench: &mut Criterion) {
     bench.bench_function("symmetry 4096", |b| {
         b.iter(|| shapes::symmetry(&images, 64, 64, &mut scores).unwrap())
     });
+    let mut counts = vec![0; 4096 * 3];
+    bench.bench_function("parts and holes 4096", |b| {
+        b.iter(|| shapes::topology(&images, 64, 64, &mut counts).unwrap())
+    });
     bench.bench_function("pure diversity, 512 bitmaps", |b| {
         b.iter(|| {
             pure_diversity(&Points::from_flags(Metric::Hamming, PIXELS, &images[..512 * PIXELS])).unwrap()

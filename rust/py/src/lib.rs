@@ -24,7 +24,7 @@ mod _core {
         parallel::{get_num_threads, set_num_threads},
         random::{derive_key, fill_normal},
         search::{Problem, Search, Variation},
-        shapes::{keep_solid, rasterize, symmetry},
+        shapes::{keep_solid, rasterize, symmetry, topology},
         simd::limit_instructions,
     };
 

@@ -17,6 +17,18 @@ pub fn keep_solid(py: Python<'_>, mut images: Out<u8>, height: usize, width: usi
 }
 
 #[pyfunction]
+pub fn topology(
+    py: Python<'_>,
+    images: In<u8>,
+    height: usize,
+    width: usize,
+    mut counts: Out<u32>,
+) -> PyResult<()> {
+    let (images, counts) = (read(&images)?, write(&mut counts)?);
+    released(py, || shapes::topology(images, height, width, counts))
+}
+
+#[pyfunction]
 pub fn symmetry(
     py: Python<'_>,
     images: In<u8>,

@@ -61,6 +61,30 @@ pub fn keep_solid(images: &mut [u8], height: usize, width: usize) -> Result<()> 
     .map(drop)
 }
 
+/// For each image: its 8-connected parts, its holes, and the pixels in the smallest of either.
+///
+/// ```
+/// let mut ring = [0; 3];
+/// qdfast_core::shapes::topology(&[1, 1, 1, 1, 0, 1, 1, 1, 1], 3, 3, &mut ring).unwrap();
+/// assert_eq!(ring, [1, 1, 1]);
+/// ```
+pub fn topology(images: &[u8], height: usize, width: usize, counts: &mut [u32]) -> Result<()> {
+    let (pixels, chunk) = plan(height, width)?;
+    check_size("images", images, count_rows("counts", counts, 3)?, pixels)?;
+    parallel::fold(
+        images.chunks(chunk * pixels).zip(counts.chunks_mut(chunk * 3)),
+        images.len() / 3,
+        || (Bitmap::new(height, width), Parts::default()),
+        |(bitmap, parts), (images, counts)| {
+            vectorized!(simd => for (image, row) in images.chunks_exact(pixels).zip(counts.chunks_exact_mut(3)) {
+                bitmap.read(simd, image);
+                row.copy_from_slice(&parts.topology(bitmap));
+            });
+        },
+    )
+    .map(drop)
+}
+
 /// Scores the point symmetry of each image's outline: 1 at best, NaN unless there is exactly one outline.
 ///
 /// ```

@@ -2,6 +2,8 @@
 
 use super::bitmap::{Bitmap, from_column};
 
+const OPEN: u32 = u32::MAX;
+
 #[derive(Clone, Copy)]
 struct Run {
     row: u32,
@@ -89,7 +91,7 @@ impl Parts {
         for run in 0..self.runs.len() {
             let root = self.root(run);
             self.runs[run].parent = root as u32;
-            self.tally[root] += weight(self.runs[run]);
+            self.tally[root] = self.tally[root].saturating_add(weight(self.runs[run]));
         }
     }
 
@@ -99,13 +101,35 @@ impl Parts {
         }
     }
 
-    fn fill_holes(&mut self, bitmap: &mut Bitmap) {
+    /// Labels the unset pixels, and tallies the area of each hole. What reaches the border tallies `OPEN`.
+    fn tally_holes(&mut self, bitmap: &Bitmap) {
         self.label::<false>(bitmap);
         let (last_row, width) = (bitmap.height as u32 - 1, bitmap.width as u32);
         self.tally(|run| {
-            u32::from(run.row == 0 || run.row == last_row || run.start == 0 || run.end == width)
+            let is_open = run.row == 0 || run.row == last_row || run.start == 0 || run.end == width;
+            if is_open { OPEN } else { run.end - run.start }
         });
-        self.flip_parts(bitmap, |root| self.tally[root] == 0);
+    }
+
+    fn fill_holes(&mut self, bitmap: &mut Bitmap) {
+        self.tally_holes(bitmap);
+        self.flip_parts(bitmap, |root| self.tally[root] != OPEN);
+    }
+
+    /// The number of parts, the number of holes, and the area of the smallest among them all (or else 0).
+    #[inline(always)]
+    pub fn topology(&mut self, bitmap: &Bitmap) -> [u32; 3] {
+        self.label::<true>(bitmap);
+        self.tally(|run| run.end - run.start);
+        let (parts, smallest_part) = self.count_and_smallest();
+        self.tally_holes(bitmap);
+        let (holes, smallest_hole) = self.count_and_smallest();
+        [parts, holes, if parts == 0 { 0 } else { smallest_part.min(smallest_hole) }]
+    }
+
+    fn count_and_smallest(&self) -> (u32, u32) {
+        let areas = self.tally.iter().filter(|&&area| area != 0 && area != OPEN);
+        areas.fold((0, OPEN), |(count, smallest), &area| (count + 1, smallest.min(area)))
     }
 
     /// Leaves only the largest part, with its holes filled.
