@@ -24,12 +24,17 @@ _WRITTEN_FOLDERS = ("shapes", "runs")
 
 
 @contextmanager
-def claimed(folder: Path, command: str, settings: State, *, may_grow: str | None = None) -> Iterator[None]:
-    """Hold a folder that is new or has these settings. The setting named `may_grow` can have been lower."""
-    wanted = {"command": command, **settings}
-    _refuse_others(folder, wanted, may_grow)
+def claimed(
+    folder: Path, command: str, settings: State, *, may_grow: str | None = None, added: State | None = None
+) -> Iterator[None]:
+    """Hold a folder that is new or has these settings. The setting named `may_grow` can have been lower.
+
+    `added` has the settings that the folders of an earlier release lack, with the values that they ran with.
+    """
+    wanted, added = {"command": command, **settings}, added or {}
+    _refuse_others(folder, wanted, may_grow, added)
     with locked(folder / RUN_LOCK, ValueError(f"{folder} is in use by another qdfast process")):
-        _refuse_others(folder, wanted, may_grow)  # again, since another process may have come first
+        _refuse_others(folder, wanted, may_grow, added)  # again, since another process may have come first
         before = read_json(folder / SETTINGS) if (folder / SETTINGS).exists() else None
         (folder / RUN_MARK).touch()
         write_json(folder / SETTINGS, {"format": FORMAT_VERSION, **wanted})
@@ -98,9 +103,9 @@ def write_figure(path: Path, figure: Figure) -> None:
         figure.savefig(file, format="png", dpi=110)
 
 
-def _refuse_others(folder: Path, wanted: State, may_grow: str | None) -> None:
+def _refuse_others(folder: Path, wanted: State, may_grow: str | None, added: State) -> None:
     if (folder / SETTINGS).exists():
-        saved = read_settings(folder)
+        saved = added | read_settings(folder)
         if may_grow and saved.get(may_grow) in range(wanted[may_grow]):
             saved[may_grow] = wanted[may_grow]
         if found := difference(saved, wanted):
