@@ -22,7 +22,7 @@ SECTIONS = {
     "Problems": "problems shapes arm",
 }
 INTERNAL = {
-    *("get_state", "set_state", "from_state", "identity", "settings", "count", "index", "image_form"),
+    *("get_state", "set_state", "from_state", "identity", "settings", "count", "index", "form"),
     *("own_class", "totals", "checked_rows", "apply_rule", "operator", "snap", "rows"),
 }
 INTERFACES = {"Emitter", "Scheduler"}

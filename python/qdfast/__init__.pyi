@@ -24,7 +24,7 @@ from .emitters import LatticeEmitter as LatticeEmitter
 from .emitters import Results as Results
 from .emitters import Strategy as Strategy
 from .images.files import read_images as read_images
-from .images.files import write_images as write_images
+from .images.writing import write_images as write_images
 from .loading import load as load
 from .meta import Database as Database
 from .meta import FeatureMap as FeatureMap

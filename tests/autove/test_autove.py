@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import qdfast as qd
-from qdfast.images.form import keep_solid
+from qdfast.images.parts import keep_solid
 from qdfast.storage import checkpoints
 from small_problems import area, boxes
 

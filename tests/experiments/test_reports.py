@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from qdfast.experiments import arm_paper
-from qdfast.experiments.options import AutoVEOptions, EvaluationOptions, MetaOptions, StudyOptions
+from qdfast.experiments.options import AutoVEOptions, ChangeableOptions, MetaOptions, StudyOptions
 from qdfast.experiments.reports import write_report
 from qdfast.experiments.runs import autove, meta
 from qdfast.experiments.studies import conduct
@@ -43,7 +43,7 @@ def opened():
 
 def shapes_run(folder):
     autove.run(
-        folder, AutoVEOptions(measures="pixels", generations=5, capacity=30), EvaluationOptions(), "cpu"
+        folder, None, AutoVEOptions(measures="pixels", generations=5, capacity=30), ChangeableOptions(), "cpu"
     )
 
 

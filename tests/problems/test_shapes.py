@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 import qdfast as qd
-from qdfast.images.form import keep_solid
+from qdfast.images.parts import keep_solid
 from qdfast.space import sobol
 from reference import shapes as reference
 

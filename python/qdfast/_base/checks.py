@@ -262,19 +262,20 @@ def _close(pair: Any) -> Any:
     return pair
 
 
-def images(name: str, value: ArrayLike) -> NDArray[np.bool_] | NDArray[np.float32]:
+def images(name: str, value: ArrayLike, *, colour: bool = False) -> NDArray[np.bool_] | NDArray[np.float32]:
     """A batch of images: bool if black and white (bool, 0/1 or 0/255), else float32 in [0, 1].
 
-    Grey levels run to 1 in reals and to 255 in integers.
+    Levels run to 1 in reals and to 255 in integers. With `colour`, a last axis may hold red, green and blue.
     """
-    array = shaped(name, numeric(name, value), (None, None, None))
+    array = numeric(name, value)
+    is_colour = colour and array.ndim == 4
+    shaped(name, array, (None, None, None, 3) if is_colour else (None, None, None))
     if 0 in array.shape[1:]:
         raise ValueError(f"{name} must be at least one pixel high and wide, got shape {array.shape}")
     fits_memory(name, array.size)
-    if array.dtype.kind == "b":
-        return np.ascontiguousarray(array)
-    if (lit := black_and_white(array)) is not None:
-        return lit
+    lit = np.ascontiguousarray(array) if array.dtype.kind == "b" else black_and_white(array)
+    if lit is not None:
+        return lit.astype(np.float32) if is_colour else lit
     white = 1 if array.dtype.kind == "f" else 255
     if not (array.min() >= 0 and array.max() <= white):
         raise ValueError(f"{name} must lie in [0, {white}], got values from {array.min()} to {array.max()}")

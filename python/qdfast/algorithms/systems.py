@@ -11,7 +11,10 @@ from qdfast.algorithms.earlier import earlier_state
 from qdfast.algorithms.sizes import meta_batch_size_for, start_size_for
 from qdfast.autove import AutoVE
 from qdfast.autove.drawing import Objective, ObjectiveInput, Render
+from qdfast.autove.family import DEFAULT_NOVELTY
+from qdfast.autove.form import Phenotype
 from qdfast.autove.latent_space import vae_class
+from qdfast.autove.own_encoder import Encoder
 from qdfast.emitters import Emitter, from_settings
 from qdfast.meta import MapKind, MetaEvolution
 from qdfast.meta.scoring import MetaFitness
@@ -33,19 +36,22 @@ class _VAESizes(TypedDict, total=False):
 
 
 class _AutoVESettings(TypedDict, total=False):
+    novelty: float | None
     search: Literal["parameter", "latent"] | None
-    measures: Literal["vae", "pixels"]
+    measures: Literal["vae", "pixels", "encoder"]
+    phenotype: Phenotype | None
     vae: "VAE | None"
     capacity: int
     initial: ArrayLike | None
     batch_size: int
     sigma: float
-    threshold: float
+    threshold: float | None
     solid: bool | None
     epochs: int | None
     preset: Literal["fast", "paper"]
     kl_loss: Literal["linear", "absolute"]
     retrain_every: int | None
+    retrain_growth: int
     retrain_epochs: int
     seed: int | None
 
@@ -72,25 +78,32 @@ class MetaOptions(_MetaSettings, RunOptions):
 
 
 def auto_voronoi_elites(
-    objective: Objective,
+    objective: Objective | None = None,
     *,
     render: Render | None = None,
+    encoder: Encoder | None = None,
     bounds: ArrayLike | None = None,
     images: ArrayLike | PathLike | None = None,
     generations: int = 1024,
     objective_takes: ObjectiveInput | None = None,
     **options: Unpack[AutoVEOptions],
 ) -> AutoVE:
-    """AutoVE: give `bounds` and `render` to search parameters, or `images` to search for more like them.
+    """AutoVE: give `images` to get more of their family, or `bounds` and `render` to search parameters.
 
-    `images` may also be a folder. `latent_dim`, `width` and `device` make a `VAE`, in place of `vae`. Every
-    other argument is that of `AutoVE` or of `AutoVE.run`.
+    `images` may also be a folder. In a latent search from them, `novelty` is 0.5 by default. `latent_dim`,
+    `width` and `device` make a `VAE`, in place of `vae`. Every other argument is that of `AutoVE` or of
+    `AutoVE.run`.
     """
     refuse_unknown(options, AutoVEOptions)
     settings = select(options, _AutoVESettings)
-    sizes, is_folder = select(options, _VAESizes), isinstance(images, str | os.PathLike)
-    checkpoint = options.get("checkpoint") if sizes or is_folder else None  # only these depend on the file
+    sizes, names = select(options, _VAESizes), None
+    checkpoint = options.get("checkpoint") if sizes or images is not None else None  # only these depend on it
     earlier = earlier_state(checkpoint, AutoVE.kind).get("settings", {})
+    is_latent = bounds is None or settings.get("search") == "latent"
+    if images is not None and is_latent and earlier.get("novelty", DEFAULT_NOVELTY) is not None:
+        settings.setdefault("novelty", DEFAULT_NOVELTY)
+    if encoder is not None:
+        settings.setdefault("measures", "encoder")
     if sizes:
         if settings.get("vae") is not None:
             raise TypeError(f"give vae= or {next(iter(sizes))}=, not both")
@@ -100,13 +113,15 @@ def auto_voronoi_elites(
         from qdfast.images.files import DEFAULT_SIDE
         from qdfast.images.resuming import read_for_run
 
-        images = read_for_run(images, DEFAULT_SIDE, None, saved_checksum=earlier.get("images")).bitmaps
+        images, names, _ = read_for_run(images, DEFAULT_SIDE, None, saved_checksum=earlier.get("images"))
     system = AutoVE(bounds=bounds, images=images, **settings)
+    system.engine.example_names = names
     if sizes and settings.get("vae") is None:
         system.engine.latent_space.take_sizes_and_device(vae_class()(**sizes))
     return system.run(
         objective,
         render=render,
+        encoder=encoder,
         generations=generations,
         objective_takes=objective_takes,
         **select(options, RunOptions),

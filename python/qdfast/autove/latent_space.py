@@ -1,16 +1,21 @@
-"""The VAE as AutoVE uses it: trained once, perhaps retrained, and asked for measures and shapes."""
+"""The VAE as AutoVE uses it: trained once, perhaps retrained, and asked to decode."""
 
 import copy
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from qdfast._base import users_code
 from qdfast._base.checks import Array, Floats
-from qdfast.archives import Archive
+from qdfast.autove.form import Form, Phenotype
+from qdfast.images.parts import keep_solid
 from qdfast.storage import State
 
 if TYPE_CHECKING:
     from qdfast.autove.vae import VAE
+
+LATENT_BOUND = 3.0
 
 
 def vae_class() -> "type[VAE]":
@@ -38,42 +43,56 @@ class LatentSpace:
         self.device = model.device
 
     def train(
-        self, images: Array | None, seed: int, progress: bool, after_epoch: Callable[[], None]
-    ) -> "VAE":
+        self,
+        images: Array | None,
+        kind: Phenotype | None,
+        seed: int,
+        progress: bool,
+        after_epoch: Callable[[], None],
+    ) -> None:
         vae = self.vae = self.vae or self._new_vae(seed)
         if images is not None and not vae.trained:
             options = {name: self._settings[name] for name in ("epochs", "preset", "kl_loss")}
-            vae.fit(images, **options, progress=progress, callback=lambda _: after_epoch())
+            vae.fit(images, **options, phenotype=kind, progress=progress, callback=lambda _: after_epoch())
             if not vae.converged:
                 users_code.warn(
                     "the VAE's validation loss was still falling when training ended; give it more epochs"
                 )
         self._first_fits = vae.fits
-        return vae
 
-    def retrain_if_due(self, generation: int, archive: Archive, after_epoch: Callable[[], None]) -> None:
-        every = self._settings["retrain_every"]
-        if not (self.vae and every and self.retrainings < generation // every) or archive.empty:
-            return
+    def retrain(self, phenotypes: Array, after_epoch: Callable[[], None]) -> None:
+        assert self.vae
         if self._settings["search"] == "latent" and self._first_vae is None:
             self._first_vae = copy.deepcopy(self.vae)
-        bitmaps = archive.data("bitmap")
         if self.vae.fits == self._first_fits + self.retrainings:
             options = {name: self._settings[name] for name in ("preset", "kl_loss")}
             epochs = self._settings["retrain_epochs"]
-            self.vae.fit(bitmaps, epochs=epochs, **options, callback=lambda _: after_epoch())
-        archive.remap(self.vae.measures(bitmaps))
-        self.retrainings += 1
+            self.vae.fit(phenotypes, epochs=epochs, **options, callback=lambda _: after_epoch())
 
-    def decode(self, latents: Floats, *, is_grey: bool) -> Array:
+    def decode(self, latents: Floats, form: Form) -> Array:
+        decoded = self._decoder.decode(latents)
+        if not form.is_binary:
+            return decoded
+        highest = decoded.max(axis=tuple(range(1, decoded.ndim)), keepdims=True)
+        return np.asarray(decoded > self._settings["threshold"] * highest)
+
+    def as_kept(self, decoded: Array, form: Form) -> Array:
+        solid = self._settings["solid"]
+        return (
+            keep_solid(decoded) if form.is_bitmap and (form.is_solid if solid is None else solid) else decoded
+        )
+
+    def draw(self, latents: Floats, form: Form) -> Array:
+        return self.as_kept(self.decode(latents, form), form)
+
+    def redraw(self, phenotypes: Array, form: Form) -> Array:
+        return self.decode(self._decoder.encode(phenotypes), form)
+
+    @property
+    def _decoder(self) -> "VAE":
         decoder = self._first_vae or self.vae
         assert decoder
-        decoded = decoder.decode(latents)
-        return (
-            decoded
-            if is_grey
-            else decoded > self._settings["threshold"] * decoded.max(axis=(1, 2), keepdims=True)
-        )
+        return decoder
 
     def get_state(self) -> State:
         return {

@@ -1,21 +1,24 @@
 """How the run loop drives AutoVE."""
 
+import math
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 
-from qdfast._base import checks
+from qdfast._base import checks, users_code
 from qdfast._base.checks import Array
 from qdfast.autove.drawing import Drawer, Objective, ObjectiveInput, Render, Scorer, form_column
 from qdfast.autove.engine import Engine
-from qdfast.images.form import keep_solid
+from qdfast.autove.form import Form
 from qdfast.search.evaluation.jobs import EVALUATE, Columns, Job
 from qdfast.search.evaluation.tasks import Task
 from qdfast.search.plan import Plan
 
 _START = -1
-"""The job that draws the starting solutions, before there is a search."""
+"""The job before there is a search. It draws the starting solutions, or tries the objective on examples."""
 _RENDER = "render"
+_MOST_EXAMPLES_TRIED = 32
 
 
 class AutoVEPlan(Plan):
@@ -24,24 +27,30 @@ class AutoVEPlan(Plan):
     def __init__(
         self,
         engine: Engine,
-        objective: Objective,
+        objective: Objective | None,
         render: Render | None,
         target: int,
         progress: bool,
         takes: ObjectiveInput | None = None,
     ) -> None:
         self._engine, self.target, self._progress = engine, target, progress
-        scorer = Scorer(objective, takes)
+        self._tries_examples = engine.keeps_family and objective is not None
+        scorer, kind = Scorer(objective, takes), engine.settings["phenotype"]
         checks.function("render", render, optional=engine.is_latent and not engine.must_draw_start)
+        if objective is None and engine.is_latent and not engine.keeps_family:
+            raise TypeError("latent search needs an objective, or else images and a novelty")
+        scoring = () if objective is None else (objective,)
         if render and not engine.is_latent:
-            self.tasks = {EVALUATE: Task("render or objective", Drawer(render, scorer), (render, objective))}
+            self.tasks = {
+                EVALUATE: Task("render or objective", Drawer(render, scorer, kind), (render, *scoring))
+            }
         else:
             drawing = (
-                {_RENDER: Task("render", Drawer(render, None), (render,))}
+                {_RENDER: Task("render", Drawer(render, Scorer(None), kind), (render,))}
                 if render and engine.must_draw_start
                 else {}
             )
-            self.tasks = drawing | {EVALUATE: Task("objective", scorer, (objective,))}
+            self.tasks = drawing | {EVALUATE: Task("objective", scorer, scoring, stays_here=not scoring)}
 
     @property
     def done(self) -> int:
@@ -49,35 +58,45 @@ class AutoVEPlan(Plan):
 
     def ask(self, active: Mapping[int, Job]) -> Job | None:
         engine = self._engine
-        if engine.must_draw_start:
+        if engine.must_draw_start or (engine.search is None and self._tries_examples):
             return None if active else engine.ledger.jobs.get(_START) or self._open_start()
         if engine.search is None:
             engine.begin(None, self._progress, self.save_if_due)
         assert engine.search
-        last = 0 if self.is_stopped else self.target + 1
+        assert engine.form
+        archive, last = engine.search.archive, 0 if self.is_stopped else self.target + 1
+        engine.measurer.match_new_encoder(archive, engine.form.field)
         if len(engine.ledger.jobs) == len(active) and engine.search.generation + len(active) < last:
-            engine.latent_space.retrain_if_due(engine.generation, engine.search.archive, self.save_if_due)
+            engine.measurer.retrain_if_due(engine.generation, archive, engine.form.field, self.save_if_due)
         return engine.search.engine.next_job(active, last)
 
     def arguments(self, job: Job) -> Columns:
-        engine, form = self._engine, self._engine.form
+        engine, form, space = self._engine, self._engine.form, self._engine.latent_space
+        columns = {"solutions": job.solutions}
         if form is None:
-            return {"solutions": job.solutions}
+            return columns | {"bitmap": self._tried_examples()} if engine.keeps_family else columns
+        if engine.family:
+            drawn = space.draw(job.solutions, form)
+            likeness = engine.family.likeness(drawn, partial(space.redraw, form=form))
+            return columns | {"bitmap": drawn, "likeness": likeness}
         if engine.is_latent:
-            return {
-                "solutions": job.solutions,
-                "bitmap": engine.latent_space.decode(job.solutions, is_grey=form.grey),
-            }
-        return {"solutions": job.solutions, "form": form_column(form, len(job.solutions))}
+            return columns | {"bitmap": space.decode(job.solutions, form)}
+        return columns | {"form": form_column(form, len(job.solutions))}
 
     def tell(self, job: Job) -> bool:
-        engine = self._engine
+        engine, objective = self._engine, job.results["objective"]
         if engine.search is None:
-            engine.begin(job, self._progress, self.save_if_due)
+            if engine.keeps_family and (failed := int((~np.isfinite(objective)).sum())) > len(objective) / 2:
+                users_code.warn(
+                    f"the objective fails {failed} of the {len(objective)} examples that it was tried on, "
+                    "so it works against their family, and few results or none will be like them"
+                )
+            engine.begin(None if engine.keeps_family else job, self._progress, self.save_if_due)
             return False
-        objective, images = job.results["objective"], self._images_to_keep(job)
-        measures = self._measures(images, np.isfinite(objective))
-        engine.search.engine.close_batch(job, objective, measures, {"bitmap": images})
+        assert engine.form
+        kept, measure_dim = self._phenotypes_to_keep(job, engine.form), engine.search.archive.measure_dim
+        measures = engine.measurer.measures_of_valid(kept, np.isfinite(objective), measure_dim)
+        engine.search.engine.close_batch(job, objective, measures, {engine.form.field: kept})
         return True
 
     def reevaluate(self, task: str) -> None:
@@ -89,25 +108,23 @@ class AutoVEPlan(Plan):
         return f"{len(self._engine.search.archive):,} elites" if self._engine.search else None
 
     def _open_start(self) -> Job:
-        job = Job(_START, self._engine.starting_solutions())
-        job.task = _RENDER if self._engine.is_latent else EVALUATE
-        return self._engine.ledger.open(job)
+        engine = self._engine
+        if engine.keeps_family:
+            engine.train(engine.images, self._progress, self.save_if_due)
+            assert engine.latent_space.vae
+            return engine.ledger.open(Job(_START, engine.latent_space.vae.encode(self._tried_examples())))
+        job = Job(_START, engine.starting_solutions())
+        job.task = _RENDER if engine.is_latent else EVALUATE
+        return engine.ledger.open(job)
 
-    def _images_to_keep(self, job: Job) -> Array:
-        form, solid = self._engine.form, self._engine.settings["solid"]
-        assert form
+    def _tried_examples(self) -> Array:
+        examples = self._engine.images
+        assert examples is not None
+        return examples[:: math.ceil(len(examples) / _MOST_EXAMPLES_TRIED)]
+
+    def _phenotypes_to_keep(self, job: Job, form: Form) -> Array:
         if self._engine.is_latent:
-            is_made_solid = not form.grey and (form.solid if solid is None else solid)
-            return keep_solid(job.arguments["bitmap"]) if is_made_solid else job.arguments["bitmap"]
-        shape, dtype = form.field
+            return self._engine.latent_space.as_kept(job.arguments["bitmap"], form)
         if "bitmap" not in job.results:
-            return np.zeros((len(job.solutions), *shape), dtype)
-        return job.results["bitmap"].astype(dtype, copy=False)
-
-    def _measures(self, images: Array, valid: Array) -> Array:
-        vae = self._engine.latent_space.vae
-        if not (vae and self._engine.settings["measures"] == "vae"):
-            return images.reshape(len(images), -1)
-        measures = np.zeros((len(images), vae.latent_dim))
-        measures[valid] = vae.measures(images[valid])
-        return measures
+            return np.zeros((len(job.solutions), *form.shape), form.dtype)
+        return job.results["bitmap"].astype(form.dtype, copy=False)

@@ -1,6 +1,7 @@
 """Train a VAE on starting images, then run Voronoi-Elites with its latent space as the measures."""
 
 import copy
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self, Unpack
 
 import numpy as np
@@ -14,13 +15,16 @@ from qdfast.archives import Archive
 from qdfast.archives.voronoi import MAX_CAPACITY
 from qdfast.autove.drawing import Objective, ObjectiveInput, Render
 from qdfast.autove.engine import Engine
+from qdfast.autove.export import DEFAULT_PNG_SIZE, TABLE, export_elites
+from qdfast.autove.form import PHENOTYPES, Phenotype, as_phenotypes
 from qdfast.autove.latent_space import LatentSpace, vae_class
+from qdfast.autove.own_encoder import Encoder
 from qdfast.autove.plan import AutoVEPlan
 from qdfast.emitters.built_in import MAX_BATCH
 from qdfast.search import Search
 from qdfast.search.options import RunOptions, RunSettings
 from qdfast.search.running import run_plan
-from qdfast.storage import State
+from qdfast.storage import PathLike, State
 from qdfast.storage.checkpoints import Resumable
 
 if TYPE_CHECKING:
@@ -28,29 +32,39 @@ if TYPE_CHECKING:
 
 
 class AutoVE(Frozen, Resumable):
-    """Finds shapes that look different, without your saying how they might differ.
+    """Finds shapes, or any other phenotypes, that differ, without your saying how they might differ.
 
-    After `run`, `archive` holds the elites, with their images in the extra field "bitmap".
+    A phenotype is what a solution looks like or does: an image, a trajectory, a spectrum or another array.
+    After `run`, `archive` holds the elites. Their images are in its extra field "bitmap", and other arrays
+    in "phenotype". The defaults of this class are the paper's method.
 
     Args:
         bounds: A (low, high) pair for each gene of a solution that `render` can draw.
-        images: Examples to train on, shape (n, height, width). The default is the starting solutions, drawn.
+        images: Examples to train on, one phenotype in each row. The default is the starting solutions, drawn.
+        novelty: From 0 to 1. It keeps a latent search to new members of the family of `images`: lower values
+            give results that are more like the examples, and higher ones give bolder results. At 0.5, each
+            differs from every example at least as much as a typical example differs from its nearest. None
+            puts no limit on the results.
         search: "parameter" varies the genes, and is the default with `bounds`. "latent" varies latent
             vectors and decodes them.
-        measures: "vae", or "pixels" for the share of differing pixels, which needs no training.
+        measures: "vae"; "pixels" for the distance between the phenotypes themselves, which needs no training;
+            or "encoder" for the `encoder` that you give to `run`.
+        phenotype: "image" or "array". By default their shape and their values decide.
         vae: A trained `VAE` to use as it is, or an untrained one that sets the sizes and the device.
         capacity: The elites to keep.
         initial: Solutions to start from. The default is a Sobol sample of `capacity`.
         batch_size: Children in a generation.
-        sigma: Their noise, as a share of each gene's range.
-        threshold: A decoded pixel is set above this share of its image's maximum. Grey images stay grey.
+        sigma: Their noise, as a share of each gene's range, or in a family of the examples' spread.
+        threshold: A decoded pixel is set above this share of its image's maximum. The default is 0.5 with a
+            `novelty`, and the paper's 0.9 without. Grey and colour images stay as they are decoded.
         solid: Whether a decoded bitmap is kept as its largest part with holes filled. By default it is if
-            the training images are. The objective sees it before that.
+            the training images are. Without a `novelty`, the objective sees it before that.
         epochs: The epochs of training. By default the VAE trains until it converges.
         preset: The recipe of training; see `VAE.fit`.
         kl_loss: The form of the loss; see `VAE.fit`.
         retrain_every: Train on the elites after this many generations, and give them new measures. Latent
             search goes on decoding with the first VAE, so that each solution keeps its image.
+        retrain_growth: Each wait for a retraining is this many generations longer than the last.
         retrain_epochs: The epochs of each retraining.
         seed: Decides every draw, and the weights unless `vae` is given. None draws a fresh one.
     """
@@ -62,19 +76,22 @@ class AutoVE(Frozen, Resumable):
         *,
         bounds: ArrayLike | None = None,
         images: ArrayLike | None = None,
+        novelty: float | None = None,
         search: Literal["parameter", "latent"] | None = None,
-        measures: Literal["vae", "pixels"] = "vae",
+        measures: Literal["vae", "pixels", "encoder"] = "vae",
+        phenotype: Phenotype | None = None,
         vae: "VAE | None" = None,
         capacity: int = 512,
         initial: ArrayLike | None = None,
         batch_size: int = 32,
         sigma: float = 0.1,
-        threshold: float = 0.9,
+        threshold: float | None = None,
         solid: bool | None = None,
         epochs: int | None = None,
         preset: Literal["fast", "paper"] = "fast",
         kl_loss: Literal["linear", "absolute"] = "linear",
         retrain_every: int | None = None,
+        retrain_growth: int = 0,
         retrain_epochs: int = 10,
         seed: int | None = None,
     ) -> None:
@@ -82,13 +99,18 @@ class AutoVE(Frozen, Resumable):
         box = None if bounds is None else checks.bounds(bounds)
         if initial is not None and box is None:
             raise ValueError("initial solutions need bounds")
-        examples = None if images is None else checks.images("images", images).copy()
+        checks.choice("phenotype", phenotype, PHENOTYPES)
+        examples = None if images is None else as_phenotypes("images", images, phenotype).copy()
+        if threshold is None:
+            threshold = 0.9 if novelty is None else 0.5
         default_search = "latent" if box is None else "parameter"
         settings: State = {
             "bounds": box,
             "images": None if examples is None else checksum_of(examples),
+            "novelty": None if novelty is None else checks.number("novelty", novelty, 0, 1),
             "search": checks.choice("search", search, (None, "parameter", "latent")) or default_search,
-            "measures": checks.choice("measures", measures, ("vae", "pixels")),
+            "measures": checks.choice("measures", measures, ("vae", "pixels", "encoder")),
+            "phenotype": phenotype,
             "vae": None if vae is None else _describe(vae),
             "capacity": checks.integer("capacity", capacity, 1, MAX_CAPACITY),
             "initial": None if box is None or initial is None else checks.within("initial", initial, box),
@@ -102,6 +124,7 @@ class AutoVE(Frozen, Resumable):
             "retrain_every": None
             if retrain_every is None
             else checks.integer("retrain_every", retrain_every),
+            "retrain_growth": checks.integer("retrain_growth", retrain_growth, 0),
             "retrain_epochs": checks.integer("retrain_epochs", retrain_epochs),
             "seed": None if seed is None else key,
         }
@@ -127,9 +150,16 @@ class AutoVE(Frozen, Resumable):
         return self.search.archive
 
     @property
+    def phenotypes(self) -> Array:
+        """The image or other array of each elite, in the order of `archive.data()`."""
+        archive, form = self.archive, self.engine.form
+        assert form
+        return np.asarray(archive.data(form.field))
+
+    @property
     def bitmaps(self) -> Array:
-        """The image of each elite, in the order of `archive.data()`."""
-        return np.asarray(self.archive.data("bitmap"))
+        """The `phenotypes`, by the name that suits shapes."""
+        return self.phenotypes
 
     @property
     def vae(self) -> "VAE | None":
@@ -148,9 +178,10 @@ class AutoVE(Frozen, Resumable):
 
     def run(
         self,
-        objective: Objective,
+        objective: Objective | None = None,
         *,
         render: Render | None = None,
+        encoder: Encoder | None = None,
         generations: int = 1024,
         objective_takes: ObjectiveInput | None = None,
         **options: Unpack[RunOptions],
@@ -160,15 +191,20 @@ class AutoVE(Frozen, Resumable):
         The options are those of `Search.run`. Workers run `render` and `objective`, and the VAE stays here.
 
         Args:
-            objective: Returns a score for each row, or NaN for a failure.
-            render: Turns a batch of solutions into images of shape (n, height, width), black and white or
-                grey in [0, 1]. An image with a NaN is a failure. Needed with `bounds`.
+            objective: Returns a score for each row, or NaN for a failure. Without one, a family's members
+                score their likeness to it, and the solutions of a parameter search all score 0.
+            render: Turns a batch of solutions into their phenotypes, one in each row. A phenotype with a NaN
+                is a failure. Needed with `bounds`.
+            encoder: A function from a batch of phenotypes to their measures, such as a pretrained network.
+                Or an object with scikit-learn's `fit` and `transform`, which is fitted here and at each
+                retraining. It runs in this process.
             generations: The total to stop at.
-            objective_takes: "bitmaps", "solutions", or "both" for (solutions, bitmaps). By default, an
+            objective_takes: "solutions", "phenotypes" (or "bitmaps"), or "both" in that order. By default, an
                 objective with two parameters gets both. One whose parameter has a name such as `solutions`,
-                `genes` or `params` gets the solutions, and any other gets the bitmaps.
+                `genes` or `params` gets the solutions, and any other gets the phenotypes.
         """
         last, settings = checks.integer("generations", generations, 0), RunSettings(options)
+        self.engine.measurer.take_encoder(encoder)
         run_plan(
             self,
             self.engine.ledger,
@@ -180,13 +216,17 @@ class AutoVE(Frozen, Resumable):
         history = self.search.history
         failures, children = (history[name][-1] - history[name][0] for name in ("failures", "evaluations"))
         if failures > 0.9 * children:
-            hint = (
-                "; a lower threshold or a better-trained VAE gives whole shapes"
-                if self.engine.is_latent
-                else ""
-            )
-            users_code.warn(f"{failures:,} of {children:,} children failed{hint}")
+            users_code.warn(f"{failures:,} of {children:,} children failed{self._advice_on_failures()}")
         return self
+
+    def export(self, folder: PathLike, *, size: int = DEFAULT_PNG_SIZE) -> Path:
+        """Write each elite's image into `folder`, and return the path of the table that names the files.
+
+        The PNG files go into `shapes/`, and are `size` pixels on their longer side. Black-and-white shapes
+        get smooth outlines, which also go into `outlines/` as SVG. An earlier export there is replaced.
+        """
+        root = checks.path("folder", folder)
+        return export_elites(self.engine, self.archive, root, size, replace=(root / TABLE).exists())
 
     def get_state(self) -> State:
         return self.identity() | self.engine.get_state()
@@ -215,6 +255,13 @@ class AutoVE(Frozen, Resumable):
     def set_state(self, state: State) -> None:
         self.engine.set_state(state)
 
+    def _advice_on_failures(self) -> str:
+        if self.engine.keeps_family:
+            return "; more examples or a lower novelty lets more of them belong to the family"
+        return (
+            "; a lower threshold or a better-trained VAE gives whole shapes" if self.engine.is_latent else ""
+        )
+
 
 def _refuse_conflicts(settings: State, images: Array | None, vae: "VAE | None") -> None:
     if settings["bounds"] is None and settings["search"] == "parameter":
@@ -223,6 +270,12 @@ def _refuse_conflicts(settings: State, images: Array | None, vae: "VAE | None") 
         raise ValueError("AutoVE needs bounds, images or a trained vae to start from")
     if images is not None and not len(images):
         raise ValueError("images must hold at least one image")
+    if settings["novelty"] is not None and (images is None or settings["search"] != "latent"):
+        raise ValueError('novelty needs images and search="latent"')
+    if settings["measures"] == "encoder" and settings["bounds"] is None and images is None:
+        raise ValueError("an encoder needs bounds or images to start from")
+    if settings["retrain_growth"] and not settings["retrain_every"]:
+        raise ValueError("retrain_growth needs retrain_every")
     if settings["measures"] == "pixels" and settings["retrain_every"]:
         raise ValueError('retrain_every changes nothing with measures="pixels"')
 

@@ -10,7 +10,7 @@ from cyclopts import App, Parameter
 
 from qdfast._base.allocator import keep_freed_memory
 from qdfast._base.version import __version__
-from qdfast.experiments.options import AutoVEOptions, EvaluationOptions, MetaOptions, StudyName, StudyOptions
+from qdfast.experiments.options import AutoVEOptions, ChangeableOptions, MetaOptions, StudyName, StudyOptions
 
 app = App(
     name="qdfast",
@@ -23,15 +23,17 @@ _FLAT = Parameter(name="*")
 
 @app.command
 def autove(
+    images: Path | None = None,
     *,
     out: Path,
     options: Annotated[AutoVEOptions, _FLAT] = AutoVEOptions(),
-    evaluation: Annotated[EvaluationOptions, _FLAT] = EvaluationOptions(),
+    changeable: Annotated[ChangeableOptions, _FLAT] = ChangeableOptions(),
     device: str = "auto",
 ) -> None:
-    """Find diverse shapes with AutoVE.
+    """Find new shapes like those in a folder, with AutoVE.
 
     Args:
+        images: A folder of examples. Without one, the paper's spline shapes are searched.
         out: The folder for the results.
         device: Where the VAE runs: cpu, cuda, mps, or auto for the best that works.
     """
@@ -41,7 +43,7 @@ def autove(
     # Torch's threads otherwise spin so long that training crawls whenever another process shares the cores.
     os.environ.setdefault("GOMP_SPINCOUNT", "10000")
     out = _settled(out)
-    _tell(run(out, options, evaluation, device), out)
+    _tell(run(out, images, options, changeable, device), out)
 
 
 @app.command

@@ -10,15 +10,19 @@ class AutoVEOptions:
     seed: int = 0
     """Decides every random draw."""
     search: Literal["parameter", "latent"] | None = None
-    """Vary the shapes' genes (the default) or the VAE's latent vectors (the default with --images)."""
+    """Vary the shapes' genes (the default) or the VAE's latent vectors (the default with images)."""
     measures: Literal["vae", "pixels"] = "vae"
     """Tell shapes apart by the VAE's latent space, or by their differing pixels."""
-    images: Path | None = None
-    """A folder of silhouettes to train on, in place of the spline shapes."""
+    novelty: float | None = None
+    """From 0 to 1; 0.5 by default. Lower gives shapes more like the images, and higher bolder ones."""
+    family: bool = True
+    """Keep to new members of the images' family. --no-family searches as the paper does."""
+    colour: bool = False
+    """Read the images in colour, and not as silhouettes."""
     background: Literal["light", "dark"] | None = None
     """For those images that do not show it themselves, such as tight crops."""
     objective: str | None = None
-    """module:function that scores a batch of bitmaps. The default is point symmetry."""
+    """module:function that scores a batch of bitmaps. By default: likeness, or else point symmetry."""
     vae: Path | None = None
     """An earlier run's folder or vae.npz, whose VAE is used without training."""
     resolution: int = 64
@@ -35,16 +39,18 @@ class AutoVEOptions:
     """Of 32 children each."""
     capacity: int = 512
     """The elites to keep."""
-    threshold: float = 0.9
-    """In latent search, a pixel is set above this share of its image's maximum."""
+    threshold: float | None = None
+    """A decoded pixel is set above this share of its image's maximum: 0.5 in a family, or else 0.9."""
     retrain_every: int | None = None
     """Retrain the VAE on the elites after this many generations."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class EvaluationOptions:
+class ChangeableOptions:
     """They may differ each time that a run is taken up."""
 
+    png_size: int | None = None
+    """The side of the PNG files in shapes/; 256 pixels by default. A finished run draws them again."""
     workers: int | None = None
     """Processes that draw and score the shapes, for a slow --objective."""
     timeout: float | None = None

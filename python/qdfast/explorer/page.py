@@ -1,9 +1,7 @@
-"""Writes the page and its tables. Users' text stays text in both."""
+"""Writes the page. Users' text stays text in it."""
 
 import base64
-import csv
-import io
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -11,10 +9,8 @@ from typing import Any
 import jinja2
 
 from qdfast._base.files import replacing
-from qdfast.storage import State
 
 PAGE = "report.html"
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
 def write_page(folder: Path, *, captions: Mapping[str, str], **content: Any) -> None:
@@ -31,29 +27,8 @@ def write_page(folder: Path, *, captions: Mapping[str, str], **content: Any) -> 
         )
 
 
-def write_csv(path: Path, rows: Sequence[State]) -> None:
-    names = column_names(rows)
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(map(_inert, names))
-    writer.writerows([_inert(row.get(name)) for name in names] for row in rows)
-    with replacing(path) as file:
-        file.write(
-            text.getvalue().encode("utf-8-sig", errors="replace")
-        )  # Excel needs the mark to read UTF-8
-
-
-def column_names(rows: Iterable[State]) -> list[str]:
-    return list(dict.fromkeys(name for row in rows for name in row))
-
-
 def data_url(png: bytes) -> str:
     return f"data:image/png;base64,{base64.b64encode(png).decode()}"
-
-
-def _inert(value: object) -> object:
-    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
-    return f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS) else value
 
 
 def _shown(value: object) -> object:

@@ -22,16 +22,21 @@ _OLD_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".web
 
 
 def read_for_run(
-    folder: PathLike, side: int, background: Literal["light", "dark"] | None, *, saved_checksum: str | None
+    folder: PathLike,
+    side: int,
+    background: Literal["light", "dark"] | None,
+    *,
+    saved_checksum: str | None,
+    colour: bool = False,
 ) -> FolderOfImages:
     """Read a folder and warn as `read_images` does, unless only 0.1.0's reading has the run's checksum."""
     try:
-        read = read_folder(folder, side, background)
+        read = read_folder(folder, side, background, colour)
     except ValueError:
         if not (earlier := _earlier_reading(folder, side, background, saved_checksum)):
             raise
         read = earlier
-    if checksum_of(read.bitmaps) != saved_checksum:
+    if not colour and checksum_of(read.bitmaps) != saved_checksum:
         read = _earlier_reading(folder, side, background, saved_checksum) or read
     for message in read.warnings:
         users_code.warn(message)

@@ -32,17 +32,22 @@ def gallery(
     """Tile images side by side, with similar ones near each other.
 
     Args:
-        images: Shape (n, height, width); or an archive, search or AutoVE that keeps them in `field`, which
-            then gives the next two as well. Reals from 0 to 1 are drawn as they are. A few whole numbers,
-            such as tiles, get evenly spaced levels. Other values run from blank at the lowest to full.
-        objective: Colours each image.
+        images: Shape (n, height, width), or (n, height, width, 3) for colour; or an archive, search or
+            AutoVE that keeps them in `field`, which then gives the next two as well. Reals from 0 to 1 are
+            drawn as they are. A few whole numbers, such as tiles, get evenly spaced levels. Other values run
+            from blank at the lowest to full.
+        objective: Colours each image that has no colours of its own.
         measures: Place each image, along their two principal axes.
         count: The most images to show. They are taken evenly, not by their objective.
     """
     if hasattr(images, "archive") or hasattr(images, "field_list"):
         images, objective, measures = archive_of(images).data([field, "objective", "measures"], "tuple")
-    pixels = _as_ink(images)
-    total, height, width = pixels.shape
+    values = checks.numeric("images", images)
+    if values.ndim == 4:
+        pixels, objective = 1 - checks.images("images", values, colour=True), None
+    else:
+        pixels = _as_ink(values)[..., None]
+    total, height, width, colours = pixels.shape
     checks.integer("the number of images", total)
     chosen = evenly_spaced(total, checks.integer("count", count))
     columns = min(len(chosen), math.ceil(math.sqrt(len(chosen) * height / width)))
@@ -52,13 +57,16 @@ def gallery(
         by_row = np.array_split(np.argsort(down, kind="stable"), range(columns, len(chosen), columns))
         chosen = chosen[np.concatenate([row[np.argsort(across[row], kind="stable")] for row in by_row])]
 
-    colorizer, ink = Colorizer(colormaps.get_cmap(cmap)), np.full((len(chosen), 3), 0.15, np.float32)
+    colorizer, ink = (
+        Colorizer(colormaps.get_cmap(cmap)),
+        np.full((len(chosen), 3), 0.15 * (colours == 1), np.float32),
+    )
     if objective is not None:
         ink[:] = colorizer.to_rgba(checks.floats("objective", objective, (total,))[chosen])[:, :3]
     gap = max(1, min(height, width) // 16)
     checks.fits_memory("the gallery", 24 * rows * columns * (height + gap) * (width + gap))
     tiles = np.ones((rows * columns, height + gap, width + gap, 3), np.float32)
-    tiles[: len(chosen), :height, :width] -= pixels[chosen, :, :, None] * (1 - ink[:, None, None])
+    tiles[: len(chosen), :height, :width] -= pixels[chosen] * (1 - ink[:, None, None])
     sheet = (
         tiles.reshape(rows, columns, *tiles.shape[1:]).swapaxes(1, 2).reshape(rows * (height + gap), -1, 3)
     )

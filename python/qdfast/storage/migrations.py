@@ -139,10 +139,34 @@ def _search_from_1(state: State) -> State:
     }
 
 
+def _form_from_1(form: State) -> State:
+    shape = [form["height"], form["width"]]
+    return {"shape": shape, "is_image": True, "is_binary": not form["grey"], "is_solid": form["solid"]}
+
+
+def _vae_from_1(state: State) -> State:
+    """Until its first fit had finished, a VAE knew only the size of its images."""
+    fitted, size = state["fitted"], state.pop("image_shape")
+    form = (
+        fitted.pop("form")
+        if fitted
+        else size and {"height": size[0], "width": size[1], "grey": True, "solid": False}
+    )
+    return state | {"form": form and _form_from_1(form), "fitted": fitted and fitted | {"scale": None}}
+
+
 def _autove_from_1(state: State) -> State:
+    settings, form = state["settings"], state["form"]
+    state = state | {
+        "settings": settings | {"novelty": None, "phenotype": None, "retrain_growth": 0},
+        "form": form and _form_from_1(form),
+        "family": None,
+        "encoder_fitted_to": None,
+        **{name: state[name] and _vae_from_1(state[name]) for name in ("vae", "decoder")},
+    }
     if not state["search"]:
         return state | {"progress": [0, 0], "ledger": _ledger_from_1([], [])}
-    search, settings, form = _search_from_1(state["search"]), state["settings"], state["form"]
+    search = _search_from_1(state["search"])
     jobs, elites = search.pop("ledger")["jobs"], search["archive"]["elites"]
     is_latent = settings["search"] == "latent"
     # Then the objective saw each bitmap before it was made solid, and that one is not kept.
@@ -171,6 +195,7 @@ MIGRATIONS: list[dict[str, Callable[[State], State]]] = [
     {
         "search": _search_from_1,
         "autove": _autove_from_1,
+        "vae": _vae_from_1,
         "meta-evolution": _meta_evolution_from_1,
         "database": _database_from_1,
         **dict.fromkeys(("grid archive", "cvt archive", "voronoi archive"), _archive_from_1),

@@ -10,7 +10,8 @@ import torch
 from torch import Tensor
 
 from qdfast._base.checks import Array
-from qdfast.autove.vae.architecture import Architecture
+from qdfast.autove.vae.architecture import Architecture, DenseArchitecture, Layout
+from qdfast.autove.vae.dense import DenseNetwork
 from qdfast.autove.vae.devices import working_device
 from qdfast.autove.vae.fast import FastNetwork
 from qdfast.autove.vae.plain import PlainNetwork
@@ -27,7 +28,7 @@ class Network(Protocol):
         """Means, then log-variances: (n, 2 * latent_dim)."""
 
     def decode(self, latents: Tensor) -> Tensor:
-        """Logits: (n, height, width)."""
+        """The logits of images, or other arrays on their `Scale`."""
 
 
 @dataclass(frozen=True)
@@ -45,11 +46,12 @@ class Backend:
         """Every tensor is made and used inside this, and none of the user's code runs there."""
         return own_torch_state(self.device.type)
 
-    def network(self, architecture: Architecture, weights: Tensor) -> Network:
-        if self.device.type == "cpu":
-            _guard_forks()
-            return FastNetwork(architecture, weights, self.dtype)
-        return PlainNetwork(architecture, weights, self.dtype)
+    def network(self, architecture: Layout, weights: Tensor) -> Network:
+        _guard_forks()
+        if isinstance(architecture, DenseArchitecture):
+            return DenseNetwork(architecture, weights)
+        assert isinstance(architecture, Architecture)
+        return (FastNetwork if self.device.type == "cpu" else PlainNetwork)(architecture, weights, self.dtype)
 
     def repeated(self, function: TensorFunction) -> TensorFunction:
         """`function` in the form that is fastest when it is called many times."""

@@ -42,14 +42,14 @@ class FastNetwork:
         x = x.view(len(x), *self._architecture.grid(8), -1).permute(0, 3, 1, 2)
         for step in self._decoder:
             x = step(x)
-        rows, columns = self._architecture.image_shape
-        return from_blocks(x, 4)[:, 0, :rows, :columns].to(latents.dtype)
+        return self._architecture.as_images(from_blocks(x, 4)).to(latents.dtype)
 
     @cached_property
     def _encoder(self) -> list[Step]:
         first, second, *rest = self._layers[:4]
-        if not self._is_narrow:
-            return [lambda x: x[:, None].to(self._dtype), *self._halvings([first, second, *rest])]
+        if not self._is_narrow or self._architecture.colours > 1:
+            planes = self._architecture.as_planes
+            return [lambda x: planes(x).to(self._dtype), *self._halvings([first, second, *rest])]
         rows, columns = self._architecture.grid(4)
         return [
             partial(to_blocks, margin=5, grid=(rows + 3, columns + 3), dtype=self._dtype),

@@ -6,13 +6,23 @@ import torch
 from torch import Tensor
 
 from qdfast.autove.vae.backend import Network
+from qdfast.autove.vae.dense import DenseNetwork
+
+_LOSS_OF_THE_MEAN = 1000
+"""For an array of any size. It is about that of the paper's images, so that the KL's weight suits both."""
 
 
 def summed_losses(network: Network, images: Tensor, noise: Tensor) -> Tensor:
-    """The binary cross-entropy and the KL divergence, each summed over the batch."""
+    """The reconstruction loss and the KL divergence, each summed over the batch.
+
+    The first is the binary cross-entropy of images, and the squared error of other arrays.
+    """
     mean, log_variance = network.encode(images).chunk(2, dim=1)
-    logits = network.decode(mean + noise * (log_variance / 2).exp())
-    reconstruction = _CrossEntropy.apply(logits, images)
+    decoded = network.decode(mean + noise * (log_variance / 2).exp())
+    if isinstance(network, DenseNetwork):
+        reconstruction = _LOSS_OF_THE_MEAN * len(images) * (decoded - images).square().mean()
+    else:
+        reconstruction = _CrossEntropy.apply(decoded, images)
     kl = (mean.square() + log_variance.exp() - log_variance - 1).sum() / 2
     return torch.stack([reconstruction, kl])
 

@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -16,8 +16,10 @@ from qdfast._base import checks
 from qdfast._base.checks import Array, Floats
 from qdfast._base.frozen import Frozen
 from qdfast._base.progress import progress_bar
-from qdfast.autove.vae.architecture import MAX_LATENT_DIM, MAX_WIDTH, Architecture, Singles
+from qdfast.autove.form import PHENOTYPES, Form, Phenotype, as_phenotypes
+from qdfast.autove.vae.architecture import MAX_LATENT_DIM, MAX_WIDTH, Singles, architecture_for
 from qdfast.autove.vae.backend import Backend, Network
+from qdfast.autove.vae.dense import Scale
 from qdfast.autove.vae.devices import UnusableDevice, device_name
 from qdfast.autove.vae.training import (
     HISTORY,
@@ -29,7 +31,6 @@ from qdfast.autove.vae.training import (
     read_history,
     read_singles,
 )
-from qdfast.images.form import ImageForm
 from qdfast.storage import State, Stored
 
 _CHUNK_PIXELS = 64 * 64 * 64
@@ -43,16 +44,23 @@ class _Fitted:
     weights: Singles
     history: Floats
     ranges: Floats
-    """The lowest and the highest latent means of the training set."""
-    form: ImageForm
+    """The latent means that become the measures 0 and 1."""
+    scale: Scale | None
+    """None for images."""
+
+
+class _Ready(NamedTuple):
+    network: Network
+    form: Form
+    fitted: _Fitted
 
 
 class VAE(Frozen, Stored):
-    """The convolutional variational autoencoder of Hagg et al. (2021).
+    """The variational autoencoder of Hagg et al. (2021), with a dense network for arrays that are no images.
 
     Args:
         latent_dim: The size of a latent vector, at most 1,024.
-        width: Multiplies the number of filters in every layer; at most 16. The paper uses 1 and 4.
+        width: Multiplies the number of filters or units in every layer; at most 16. The paper uses 1 and 4.
         seed: Decides the starting weights, the held-out images and the batches. None draws a fresh one.
         device: "cpu", "cuda", "cuda:1", "mps", a `torch.device`, or "auto" for the first that works of CUDA,
             MPS and the CPU. A saved VAE whose device does not work on loading takes "auto".
@@ -78,7 +86,7 @@ class VAE(Frozen, Stored):
         self.precision = checks.choice("precision", precision, ("auto", "float32"))
         if self.device != "auto":
             self.backend = Backend.choose(self.device, precision)
-        self._architecture: Architecture | None = None
+        self.form: Form | None = None
         self._fitted: _Fitted | None = None
         self._unfinished: Snapshot | None = None
         self._network: Network | None = None
@@ -94,9 +102,9 @@ class VAE(Frozen, Stored):
         return Backend.choose(self.device, self.precision)
 
     @property
-    def image_shape(self) -> tuple[int, int] | None:
-        """The height and width of the images; None before the first fit."""
-        return self._architecture.image_shape if self._architecture else None
+    def image_shape(self) -> tuple[int, ...] | None:
+        """The shape of one image or array; None before the first fit."""
+        return self.form.shape if self.form else None
 
     @property
     def trained(self) -> bool:
@@ -126,12 +134,6 @@ class VAE(Frozen, Stored):
         return has_converged(self._history)
 
     @property
-    def image_form(self) -> ImageForm:
-        """What the images of the latest fit were like."""
-        assert self._fitted
-        return self._fitted.form
-
-    @property
     def _history(self) -> Floats:
         latest = self._unfinished or self._fitted
         return latest.history if latest else np.empty((0, len(HISTORY)))
@@ -143,6 +145,7 @@ class VAE(Frozen, Stored):
         epochs: int | None = None,
         preset: Literal["fast", "paper"] = "fast",
         kl_loss: Literal["linear", "absolute"] = "linear",
+        phenotype: Phenotype | None = None,
         progress: bool = False,
         callback: Callable[[Self], object] | None = None,
     ) -> Self:
@@ -152,19 +155,28 @@ class VAE(Frozen, Stored):
         after an interrupt, is continued exactly if the arguments are the same, and dropped if not.
 
         Args:
-            images: Shape (n, height, width), black and white or grey, at most 1,024 pixels a side. A tenth
-                is held out; fewer than ten images serve for both training and validation.
+            images: Shape (n, height, width) or (n, height, width, 3), at most 1,024 pixels a side, or any
+                other array in each row. A tenth is held out; fewer than ten serve for both training and
+                validation.
             epochs: None plans a number from the preset and n, then goes on until `converged`, for at most
                 three times as many.
             preset: "paper" takes batches of 128. "fast" takes batches of 32 and starts the output at the
                 mean pixel, and needs about a quarter of the epochs.
             kl_loss: "linear" is the paper's 4 (KL - gamma); "absolute" is 4 |KL - gamma| of Burgess et al.
+            phenotype: "image" or "array". By default their shape and their values decide.
             progress: Show a progress bar.
             callback: Called with this VAE after each epoch.
         """
-        pixels = self._images(images) if self.trained else checks.images("images", images)
-        if not len(pixels):
+        kind = checks.choice("phenotype", phenotype, PHENOTYPES)
+        if self.form and self.trained:
+            given, kind = self.form.checked("images", images), self.form.kind
+        else:
+            given = as_phenotypes("images", images, kind)
+        if not len(given):
             raise ValueError("images must hold at least one image")
+        form = Form.of(given, kind)
+        scale = None if form.is_image else Scale.of(given)
+        pixels = scale.apply(given) if scale else given
         checks.function("callback", callback, optional=True)
         plan = Plan(
             None if epochs is None else checks.integer("epochs", epochs),
@@ -173,7 +185,7 @@ class VAE(Frozen, Stored):
             len(pixels),
             zlib.crc32(pixels.data, pixels.shape[1]),
         )
-        architecture = Architecture(self.latent_dim, self.width, (pixels.shape[1], pixels.shape[2]))
+        architecture = architecture_for(form, self.latent_dim, self.width)
         fits = self.fits
         with self.backend.computing():
             trainer = Trainer(architecture, self.backend, plan, pixels, (self.seed, fits))
@@ -182,7 +194,7 @@ class VAE(Frozen, Stored):
                 snapshot = Snapshot.start(
                     plan, self._fitted.weights if self._fitted else trainer.initial_weights()
                 )
-        self._architecture, self._unfinished = architecture, snapshot
+        self.form, self._unfinished = form, snapshot
 
         with progress_bar("Training the VAE", plan.least_epochs, progress) as update:
             while not plan.is_done(snapshot.history):
@@ -194,42 +206,43 @@ class VAE(Frozen, Stored):
 
         with self.backend.computing():
             weights = snapshot.best_weights.cpu().numpy()
-        network = self._build(architecture, weights)
+        network = self._build(weights)
         means = self._means(network, pixels)
-        fitted = _Fitted(
-            fits + 1,
-            weights,
-            snapshot.history,
-            np.stack([means.min(0), means.max(0)]),
-            ImageForm.of(pixels),
-        )
+        low, high = means.min(0), means.max(0)
+        if scale:  # simple arrays leave axes unused, whose noise must not be stretched
+            high = low + (high - low).max()
+        fitted = _Fitted(fits + 1, weights, snapshot.history, np.stack([low, high]), scale)
         self._fitted, self._network, self._unfinished = fitted, network, None
         return self
 
     def encode(self, images: ArrayLike) -> Floats:
         """The latent means of `images`, shape (n, latent_dim). Nothing is sampled."""
-        network, _, _ = self._ready()
-        return self._means(network, self._images(images))
+        network, form, fitted = self._ready()
+        given = form.checked("images", images)
+        return self._means(network, fitted.scale.apply(given) if fitted.scale else given)
 
     def measures(self, images: ArrayLike) -> Floats:
         """The latent means, scaled so that the training images span [0, 1] on each axis.
 
         Other images may fall outside. An axis on which the training images agree is shifted to 0, not scaled.
+        For arrays that are no images, every axis is scaled like the widest.
         """
-        _, _, (low, high) = self._ready()
-        scaled: Floats = (self.encode(images) - low) / np.where(high > low, high - low, 1)
+        means = self.encode(images)
+        low, high = self._ready().fitted.ranges
+        scaled: Floats = (means - low) / np.where(high > low, high - low, 1)
         return scaled
 
-    def decode(self, latents: ArrayLike) -> Singles:
-        """The probability that each pixel is set, shape (n, height, width)."""
-        network, image_shape, _ = self._ready()
+    def decode(self, latents: ArrayLike) -> Array:
+        """For each latent vector, the probability that each pixel is set, or an array in the given units."""
+        network, form, fitted = self._ready()
         vectors = checks.finite("latents", latents, (None, self.latent_dim))
         if np.abs(vectors).max(initial=0) > 1e12:
             raise ValueError("latents must lie in [-1e12, 1e12]")
-        checks.fits_memory("the decoded images", 4 * len(vectors) * math.prod(image_shape))
-        decoded = np.empty((len(vectors), *image_shape), np.float32)
-        self._in_chunks(lambda chunk: network.decode(chunk).sigmoid_(), vectors.astype(np.float32), decoded)
-        return decoded
+        checks.fits_memory("the decoded images", 4 * len(vectors) * math.prod(form.shape))
+        decoded = np.empty((len(vectors), *form.shape), np.float32)
+        decode = network.decode if fitted.scale else lambda chunk: network.decode(chunk).sigmoid_()
+        self._in_chunks(decode, vectors.astype(np.float32), decoded)
+        return fitted.scale.undo(decoded) if fitted.scale else decoded
 
     def get_state(self) -> State:
         return {
@@ -238,7 +251,7 @@ class VAE(Frozen, Stored):
             "seed": self.seed,
             "device": self.device,
             "precision": self.precision,
-            "image_shape": self.image_shape and list(self.image_shape),
+            "form": self.form and self.form.get_state(),
             "fitted": self._fitted and asdict(self._fitted),
             "unfinished": self._unfinished and self._unfinished.get_state(),
         }
@@ -250,37 +263,33 @@ class VAE(Frozen, Stored):
             vae = cls(**settings, device=state["device"])
         except UnusableDevice:
             vae = cls(**settings, device="auto")
-        if state["image_shape"] is None:
+        if state["form"] is None:
             return vae
-        rows, columns = (checks.integer("image_shape", side) for side in state["image_shape"])
-        vae._architecture = architecture = Architecture(vae.latent_dim, vae.width, (rows, columns))
+        vae.form = form = Form.from_state(state["form"])
+        size = architecture_for(form, vae.latent_dim, vae.width).size
         if (fitted := state["fitted"]) is not None:
             vae._fitted = _Fitted(
                 checks.integer("fits", fitted["fits"]),
-                read_singles(fitted, "weights", (architecture.size,)),
+                read_singles(fitted, "weights", (size,)),
                 read_history(fitted),
                 checks.finite("ranges", fitted["ranges"], (2, vae.latent_dim)).copy(),
-                ImageForm(**fitted["form"]),
+                None if form.is_image else Scale.from_state(fitted["scale"], form.shape),
             )
         if state["unfinished"] is not None:
-            vae._unfinished = Snapshot.from_state(state["unfinished"], architecture.size)
+            vae._unfinished = Snapshot.from_state(state["unfinished"], size)
         return vae
 
-    def _build(self, architecture: Architecture, weights: Singles) -> Network:
+    def _build(self, weights: Singles) -> Network:
+        assert self.form
+        architecture = architecture_for(self.form, self.latent_dim, self.width)
         with self.backend.computing():
             return self.backend.network(architecture, self.backend.tensor(weights))
 
-    def _ready(self) -> tuple[Network, tuple[int, int], Floats]:
-        if not (self._architecture and self._fitted):
+    def _ready(self) -> _Ready:
+        if not (self.form and self._fitted):
             raise RuntimeError("this VAE is not trained; call fit(images) and let it finish")
-        self._network = self._network or self._build(self._architecture, self._fitted.weights)
-        return self._network, self._architecture.image_shape, self._fitted.ranges
-
-    def _images(self, images: ArrayLike) -> Array:
-        _, image_shape, _ = self._ready()
-        return checks.images(
-            "images", checks.shaped("images", checks.numeric("images", images), (None, *image_shape))
-        )
+        self._network = self._network or self._build(self._fitted.weights)
+        return _Ready(self._network, self.form, self._fitted)
 
     def _means(self, network: Network, pixels: Array) -> Floats:
         checks.fits_memory("the latent means", 8 * len(pixels) * self.latent_dim)

@@ -11,7 +11,7 @@ class PlainNetwork:
     """Convolves in `dtype`; the linear layers keep the weights' type."""
 
     def __init__(self, architecture: Architecture, weights: Tensor, dtype: torch.dtype) -> None:
-        self._image_shape, self._dtype = architecture.image_shape, dtype
+        self._architecture, self._dtype = architecture, dtype
         layers = architecture.split(weights)
         self._head, self._expansion = layers[4:6]
         # Tensor cores read the channels last, and other units read them first.
@@ -23,7 +23,7 @@ class PlainNetwork:
         self._down, self._up, self._output = convolutions[:4], convolutions[4:-1], convolutions[-1]
 
     def encode(self, images: Tensor) -> Tensor:
-        x = images[:, None].to(self._dtype)
+        x = self._architecture.as_planes(images).to(self._dtype)
         for layer in self._down:
             x = functional.conv2d(x, *layer, stride=2, padding=3).relu_()
         return functional.linear(x.flatten(1).to(self._head.weight.dtype), *self._head)
@@ -33,5 +33,4 @@ class PlainNetwork:
         x = (torch.tensordot(latents, weight, 1) + bias[:, None, None]).to(self._dtype).relu_()
         for layer in self._up:
             x = functional.conv_transpose2d(x, *layer, stride=2, padding=3, output_padding=1).relu_()
-        rows, columns = self._image_shape
-        return functional.conv2d(x, *self._output, padding=3)[:, 0, :rows, :columns].to(latents.dtype)
+        return self._architecture.as_images(functional.conv2d(x, *self._output, padding=3)).to(latents.dtype)

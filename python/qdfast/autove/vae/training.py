@@ -12,7 +12,7 @@ from torch.optim.adam import adam
 
 from qdfast._base import checks
 from qdfast._base.checks import Array, Floats
-from qdfast.autove.vae.architecture import Architecture, Singles
+from qdfast.autove.vae.architecture import Architecture, Layout, Singles
 from qdfast.autove.vae.backend import Backend, Network
 from qdfast.autove.vae.loss import summed_losses
 from qdfast.storage import State
@@ -135,16 +135,20 @@ class Trainer:
     """
 
     def __init__(
-        self, architecture: Architecture, backend: Backend, plan: Plan, images: Array, key: tuple[int, int]
+        self, architecture: Layout, backend: Backend, plan: Plan, images: Array, key: tuple[int, int]
     ) -> None:
         self._architecture, self._backend, self._plan = architecture, backend, plan
         self._seed, self._earlier_fits = key
         self._preset = PRESETS[plan.preset]
-        batch_pixels = min(len(images), self._preset.batch_size) * math.prod(architecture.image_shape)
-        checks.fits_memory(
-            "the widest layer of one training batch", 4 * 8 * architecture.width * batch_pixels
-        )
-        self._mean_pixel = float(np.clip(images.mean(), 0.001, 0.999))
+        self._output_bias = 0.0
+        if isinstance(architecture, Architecture):
+            batch_pixels = min(len(images), self._preset.batch_size) * math.prod(architecture.image_shape)
+            checks.fits_memory(
+                "the widest layer of one training batch", 4 * 8 * architecture.width * batch_pixels
+            )
+            if self._preset.start_at_mean_pixel:
+                mean_pixel = float(np.clip(images.mean(), 0.001, 0.999))
+                self._output_bias = math.log(mean_pixel / (1 - mean_pixel))
         rng = self._rng(0)
         held_out, kept = np.split(rng.permutation(len(images)), [len(images) // 10])
         self.training = backend.tensor(images[kept])
@@ -154,10 +158,7 @@ class Trainer:
         self._loss_and_gradient = backend.repeated(partial(_loss_and_gradient, architecture, backend, plan))
 
     def initial_weights(self, *attempt: int) -> Singles:
-        logit = math.log(self._mean_pixel / (1 - self._mean_pixel))
-        return self._architecture.initial_weights(
-            self._rng(1, *attempt), logit if self._preset.start_at_mean_pixel else 0
-        )
+        return self._architecture.initial_weights(self._rng(1, *attempt), self._output_bias)
 
     def epoch(self, before: Snapshot) -> Snapshot:
         epoch, count, batch_size = len(before.history), len(self.training), self._preset.batch_size
@@ -242,7 +243,7 @@ class Trainer:
 
 
 def _loss_and_gradient(
-    architecture: Architecture,
+    architecture: Layout,
     backend: Backend,
     plan: Plan,
     weights: Tensor,

@@ -1,6 +1,5 @@
 """The report of one run, with an archive to hover over."""
 
-import io
 from pathlib import Path
 
 import numpy as np
@@ -10,11 +9,12 @@ from matplotlib.colors import to_hex
 from qdfast._base.checks import Array, Floats
 from qdfast.archives.base import flat_columns
 from qdfast.experiments.runs.folder import SUMMARY, read_arrays, read_json
-from qdfast.explorer.page import data_url, write_csv, write_page
-from qdfast.images.files import to_picture
+from qdfast.explorer.page import data_url, write_page
+from qdfast.images.writing import as_png, to_picture
 from qdfast.plot.images import evenly_spaced, principal_plane
 from qdfast.problems import arm
 from qdfast.storage import State
+from qdfast.storage.tables import rows_of, write_csv
 
 _MOST_DOTS = 5000
 _MOST_CSV_MEASURES = 1024
@@ -40,8 +40,8 @@ def report_run(folder: Path, settings: State) -> State:
         "solution",
         *(["measures"] if elites["measures"].shape[1] <= _MOST_CSV_MEASURES else []),
     ]
-    write_csv(folder / "elites.csv", _rows({name: elites[name] for name in listed}))
-    write_csv(folder / "history.csv", _rows(read_arrays(folder / "history.npz")))
+    write_csv(folder / "elites.csv", rows_of(flat_columns({name: elites[name] for name in listed})))
+    write_csv(folder / "history.csv", rows_of(flat_columns(read_arrays(folder / "history.npz"))))
     write_csv(folder / "summary.csv", [{"name": folder.resolve().name, **settings, **summary}])
 
     rows = evenly_spaced(len(elites["objective"]), _MOST_DOTS)
@@ -49,7 +49,7 @@ def report_run(folder: Path, settings: State) -> State:
     if command == "autove":
         archive = _dots(principal_plane(shown["measures"]), shown["objective"], rows)
         archive |= {"across": "first principal axis of the measures", "up": "second principal axis"}
-        archive["shapes"] = [_png(bitmap) for bitmap in shown["bitmap"]]
+        archive["shapes"] = [data_url(as_png(to_picture(bitmap))) for bitmap in shown["bitmap"]]
     else:
         if settings["repertoire"] == "cover":
             archive = _dots(arm.evaluate(shown["solution"]).position, shown["objective"], rows)
@@ -79,14 +79,3 @@ def _dots(places: Floats, objective: Floats, rows: Array) -> State:
         "colours": [to_hex(colour) for colour in colorizer.to_rgba(objective)],
         "scale": [to_hex(colour) for colour in colorizer.cmap(np.linspace(0, 1, 9))],
     }
-
-
-def _png(bitmap: Array) -> str:
-    buffer = io.BytesIO()
-    to_picture(bitmap).save(buffer, "PNG")
-    return data_url(buffer.getvalue())
-
-
-def _rows(arrays: dict[str, Array]) -> list[State]:
-    columns = {name: values.tolist() for name, values in flat_columns(arrays).items()}
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from qdfast.experiments.runs.folder import SUMMARY, write_figure, write_json
 from qdfast.experiments.studies import STUDIES, read_results
-from qdfast.explorer.page import column_names, write_csv, write_page
+from qdfast.explorer.page import write_page
 from qdfast.storage import State
+from qdfast.storage.tables import column_names, write_csv
 
 
 def report_study(folder: Path, settings: State) -> State:

@@ -20,7 +20,7 @@ SETTINGS = RUN_SETTINGS
 SUMMARY = "summary.json"
 CHECKPOINT = "checkpoint.npz"
 _WRITTEN_SUFFIXES = (".json", ".npz", ".png", ".html", ".csv")
-_WRITTEN_FOLDERS = ("shapes", "runs")
+_WRITTEN_FOLDERS = ("shapes", "outlines", "runs")
 
 
 @contextmanager

@@ -1,0 +1,58 @@
+"""The files that a finished AutoVE command leaves."""
+
+from pathlib import Path
+
+from qdfast import plot
+from qdfast.autove import AutoVE
+from qdfast.autove.export import FOLDERS, export_elites
+from qdfast.experiments.runs.folder import (
+    SUMMARY,
+    new_figure,
+    read_arrays,
+    write_arrays,
+    write_figure,
+    write_json,
+)
+from qdfast.images.writing import encoded, write_numbered
+from qdfast.metrics.diversity import pure_diversity
+from qdfast.storage import State
+
+
+def write_results(out: Path, system: AutoVE, png_size: int) -> State:
+    elites = system.archive.data(["solution", "objective", "measures", "bitmap"])
+    stats, vae, images = system.archive.stats, system.vae, elites["bitmap"]
+    summary: State = {
+        "pure_diversity": pure_diversity(images, metric="hamming" if images.ndim == 3 else "euclidean"),
+        "summed_objective": system.archive.totals.objective_sum,
+        "mean_objective": stats.obj_mean,
+        "elites": stats.num_elites,
+        "generations": system.generation,
+        "evaluations": system.search.evaluations,
+        "failed_evaluations": stats.failures,
+    }
+    if system.engine.settings["measures"] == "pixels":
+        summary["note"] = "Pixel niching selects on the same distance that pure diversity measures."
+    write_arrays(out / "elites.npz", elites)
+    write_arrays(out / "history.npz", system.search.history)
+    export_elites(system.engine, system.archive, out, png_size, replace=True)
+
+    figure = new_figure(9, 8)
+    plot.gallery(system, ax=figure.add_subplot(), count=256).set_title(
+        f"{min(256, stats.num_elites)} of {stats.num_elites} elites"
+    )
+    write_figure(out / "gallery.png", figure)
+    figure = new_figure(10 if vae else 5, 3.6)
+    axes = figure.subplots(1, 2 if vae else 1, squeeze=False)[0]
+    plot.history(system, ax=axes[0]).set(title="Search")
+    if vae:
+        plot.history(vae, ax=axes[1]).set(title="The VAE's latest training", yscale="log")
+        summary |= {"vae_epochs": len(vae.history["total"]), "vae_converged": vae.converged}
+        vae.save(out / "vae.npz")
+    write_figure(out / "history.png", figure)
+    write_json(out / SUMMARY, summary)
+    return summary
+
+
+def resize_pngs(out: Path, png_size: int) -> None:
+    pngs = encoded(read_arrays(out / "elites.npz")["bitmap"], ["png"], png_size)["png"]
+    write_numbered(pngs, out / FOLDERS["png"], "png", replace=True)

@@ -1,0 +1,85 @@
+"""Writes images as numbered files."""
+
+import io
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+from PIL import Image
+
+from qdfast._base import checks
+from qdfast._base.checks import Array
+from qdfast._base.files import PathLike, replacing
+
+MAX_SIZE = 8192
+
+
+def write_images(
+    images: ArrayLike, folder: PathLike, *, size: int | None = None, format: Literal["png", "svg"] = "png"
+) -> list[Path]:
+    """Write each image as a numbered file, dark on light unless it is in colour, and return the paths.
+
+    Args:
+        images: Shape (n, height, width), or (n, height, width, 3) for colour.
+        size: The pixels on a PNG file's longer side, up to 8,192. A black-and-white image is then drawn from
+            its smooth outline. By default each pixel is written as it is.
+        format: "svg" writes the smooth outlines of black-and-white images.
+    """
+    pixels, root = checks.images("images", images, colour=True), checks.path("folder", folder)
+    if checks.choice("format", format, ("png", "svg")) == "svg":
+        pixels = checks.bitmaps("images for SVG", pixels)
+    return write_numbered(encoded(pixels, [format], size)[format], root, format)
+
+
+def encoded(images: Array, formats: Sequence[str], size: int | None) -> dict[str, list[bytes]]:
+    """The contents of each image's file in each format."""
+    side = None if size is None else checks.integer("size", size, 1, MAX_SIZE)
+    files, longer = {}, max(images.shape[1:3])
+    height, width = (max(1, round(length * (side or longer) / longer)) for length in images.shape[1:3])
+    if images.dtype.kind == "b" and (side or "svg" in formats):
+        from qdfast.images.outlines import as_svg
+
+        drawings = as_svg(images)
+        files["svg"] = [drawing.encode() for drawing in drawings]
+        pictures = _rendered(drawings, width, height)
+    else:
+        pictures = (to_picture(image).resize((width, height), Image.Resampling.BICUBIC) for image in images)
+    return {name: files[name] if name == "svg" else list(map(as_png, pictures)) for name in formats}
+
+
+def write_numbered(contents: list[bytes], folder: Path, suffix: str, *, replace: bool = False) -> list[Path]:
+    """Numbered files that are left from a larger set are refused, or with `replace` deleted."""
+    digits = max(4, len(str(len(contents))))
+    paths = [folder / f"{index:0{digits}}.{suffix}" for index in range(len(contents))]
+    for stale in sorted({path for path in folder.glob(f"*.{suffix}") if path.stem.isdigit()} - set(paths)):
+        if not replace:
+            raise FileExistsError(f"{stale} is from a larger set, and would be mixed with this one")
+        stale.unlink()
+    for path, content in zip(paths, contents, strict=True):
+        with replacing(path) as file:
+            file.write(content)
+    return paths
+
+
+def to_picture(image: Array) -> Image.Image:
+    if image.dtype.kind == "b":
+        return Image.fromarray(~image)
+    return Image.fromarray(np.rint(255 * (image if image.ndim == 3 else 1 - image)).astype(np.uint8))
+
+
+def as_png(picture: Image.Image) -> bytes:
+    buffer = io.BytesIO()
+    picture.save(buffer, "PNG")
+    return buffer.getvalue()
+
+
+def _rendered(drawings: list[str], width: int, height: int) -> Iterable[Image.Image]:
+    import resvg_py
+
+    for drawing in drawings:
+        png = resvg_py.svg_to_bytes(
+            drawing, width=width, height=height, background="white", skip_system_fonts=True
+        )
+        yield Image.open(io.BytesIO(png)).convert("L")

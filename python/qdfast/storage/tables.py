@@ -1,0 +1,39 @@
+"""Writes tables for spreadsheets. Users' text stays text in them."""
+
+import csv
+import io
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from qdfast._base.files import replacing
+from qdfast.storage.format import State
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+
+
+def write_csv(path: Path, rows: Sequence[State]) -> None:
+    names = column_names(rows)
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(map(_inert, names))
+    writer.writerows([_inert(row.get(name)) for name in names] for row in rows)
+    with replacing(path) as file:
+        file.write(
+            text.getvalue().encode("utf-8-sig", errors="replace")
+        )  # Excel needs the mark to read UTF-8
+
+
+def column_names(rows: Iterable[State]) -> list[str]:
+    return list(dict.fromkeys(name for row in rows for name in row))
+
+
+def rows_of(columns: Mapping[str, Any]) -> list[State]:
+    """Each column is a list or a vector."""
+    lists = [values if isinstance(values, list) else values.tolist() for values in columns.values()]
+    return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
+
+
+def _inert(value: object) -> object:
+    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
+    return f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS) else value
