@@ -98,7 +98,13 @@ def test_the_cpu_asks_nothing_about_gpus(questions, path):
     def run(generations, device):
         sizes = {"capacity": 8, "batch_size": 4, "epochs": 1, "retrain_every": 1, "retrain_epochs": 1}
         return qd.auto_voronoi_elites(
-            area, images=IMAGES, generations=generations, device=device, checkpoint=path, **sizes
+            area,
+            images=IMAGES,
+            novelty=None,
+            generations=generations,
+            device=device,
+            checkpoint=path,
+            **sizes,
         )
 
     copy.deepcopy(run(1, "cpu"))

@@ -29,6 +29,7 @@ def ellipses(count, shape=(20, 24), seed=0):
 
 
 IMAGES = ellipses(80)
+BITMAPS = {"is_image": True, "is_binary": True, "is_solid": False}
 
 
 def small(**options):
@@ -249,8 +250,8 @@ def test_saving_keeps_everything(vae, tmp_path):
     [
         ({"width": 10**6}, "width.*limit"),
         ({"latent_dim": 10**9}, "latent_dim.*limit"),
-        ({"image_shape": [10**5, 64]}, "images.*limit"),
-        ({"image_shape": [1024, 1024], "width": 16, "latent_dim": 1024}, "weights.*limit"),
+        ({"form": BITMAPS | {"shape": [10**5, 64]}}, "images.*limit"),
+        ({"form": BITMAPS | {"shape": [1024, 1024]}, "width": 16, "latent_dim": 1024}, "weights.*limit"),
         ({"width": 2}, "weights must have shape"),
     ],
 )

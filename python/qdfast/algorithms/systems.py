@@ -84,7 +84,7 @@ def auto_voronoi_elites(
     encoder: Encoder | None = None,
     bounds: ArrayLike | None = None,
     images: ArrayLike | PathLike | None = None,
-    generations: int = 1024,
+    generations: int | None = None,
     objective_takes: ObjectiveInput | None = None,
     **options: Unpack[AutoVEOptions],
 ) -> AutoVE:

@@ -56,6 +56,11 @@ class Engine:
     def generation(self) -> int:
         return max(self.search.generation - 1, 0) if self.search else 0
 
+    def last_generation(self, given: int | None, has_objective: bool) -> int:
+        """With nothing to optimise, a family is filled long before the paper's number."""
+        default = 300 if self.keeps_family and not has_objective else 1024
+        return default if given is None else checks.integer("generations", given, 0)
+
     def starting_solutions(self) -> Floats:
         settings, key = self.settings, _core.derive_key(self.seed, _SAMPLE_STREAM)
         return (

@@ -54,12 +54,13 @@ class Family:
         self.overlap, self.limits = overlap, limits
 
     def likeness(self, phenotypes: Array, redraw: Redraw) -> Floats:
-        """Each phenotype's overlap with its own reconstruction, or NaN if it is no new member of the family.
+        """How like its own reconstruction each phenotype is, or NaN if it is no new member of the family.
 
         A VAE reconstructs well only what is like the examples that it was trained on.
         """
         likeness, passed = np.full(len(phenotypes), np.nan), self._keeps_limits(phenotypes)
-        likeness[passed] = self.overlap.paired(phenotypes[passed], redraw(phenotypes[passed]))
+        compare = _agreement_of_outlines if phenotypes.dtype.kind == "b" else self.overlap.paired
+        likeness[passed] = compare(phenotypes[passed], redraw(phenotypes[passed]))
         return np.where(likeness >= self.limits.least_likeness, likeness, np.nan)
 
     def choose_start(self, candidates: Array, redraw: Redraw, novelty: float) -> NDArray[np.intp]:
@@ -79,6 +80,13 @@ class Family:
             passed &= (counts[:, None] == limits.usual_counts).all(axis=2).any(axis=1)
             passed &= smallest >= limits.least_area
         return passed
+
+
+def _agreement_of_outlines(shapes: Array, redrawn: Array) -> Floats:
+    """1 / (1 + the mean distance between the outlines, in pixels). Overlap would favour fat blobs."""
+    axes = tuple(range(1, shapes.ndim))
+    outline = sum(np.diff(shapes, axis=axis).sum(axis=axes) for axis in axes)
+    return np.asarray(outline / np.maximum(outline + (shapes != redrawn).sum(axis=axes), 1))
 
 
 def usual_counts(bitmaps: Array) -> list[list[int]]:

@@ -182,7 +182,7 @@ class AutoVE(Frozen, Resumable):
         *,
         render: Render | None = None,
         encoder: Encoder | None = None,
-        generations: int = 1024,
+        generations: int | None = None,
         objective_takes: ObjectiveInput | None = None,
         **options: Unpack[RunOptions],
     ) -> Self:
@@ -198,12 +198,12 @@ class AutoVE(Frozen, Resumable):
             encoder: A function from a batch of phenotypes to their measures, such as a pretrained network.
                 Or an object with scikit-learn's `fit` and `transform`, which is fitted here and at each
                 retraining. It runs in this process.
-            generations: The total to stop at.
+            generations: The total to stop at. The default is 1,024, or 300 for a family without an objective.
             objective_takes: "solutions", "phenotypes" (or "bitmaps"), or "both" in that order. By default, an
                 objective with two parameters gets both. One whose parameter has a name such as `solutions`,
                 `genes` or `params` gets the solutions, and any other gets the phenotypes.
         """
-        last, settings = checks.integer("generations", generations, 0), RunSettings(options)
+        last, settings = self.engine.last_generation(generations, objective is not None), RunSettings(options)
         self.engine.measurer.take_encoder(encoder)
         run_plan(
             self,

@@ -35,8 +35,8 @@ class AutoVEOptions:
     """By default the VAE trains until it converges."""
     kl_loss: Literal["linear", "absolute"] = "linear"
     """The paper's KL - gamma, or its absolute value."""
-    generations: int = 1024
-    """Of 32 children each."""
+    generations: int | None = None
+    """Of 32 children each; 1,024 by default, or 300 for a family without an objective."""
     capacity: int = 512
     """The elites to keep."""
     threshold: float | None = None
@@ -84,3 +84,5 @@ class StudyOptions:
     """Runs of each condition; the preset's by default. Raise it later to add runs."""
     seed: int = 0
     """Decides every random draw."""
+    width: int | None = None
+    """Of the VAEs in the expansion study, in place of the preset's. The paper's 4 needs a GPU."""

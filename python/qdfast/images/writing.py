@@ -1,7 +1,7 @@
 """Writes images as numbered files."""
 
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -36,17 +36,25 @@ def write_images(
 def encoded(images: Array, formats: Sequence[str], size: int | None) -> dict[str, list[bytes]]:
     """The contents of each image's file in each format."""
     side = None if size is None else checks.integer("size", size, 1, MAX_SIZE)
-    files, longer = {}, max(images.shape[1:3])
+    longer = max(images.shape[1:3])
     height, width = (max(1, round(length * (side or longer) / longer)) for length in images.shape[1:3])
-    if images.dtype.kind == "b" and (side or "svg" in formats):
-        from qdfast.images.outlines import as_svg
+    if images.dtype.kind != "b" or not (side or "svg" in formats):
+        return {
+            "png": [
+                as_png(to_picture(image).resize((width, height), Image.Resampling.BICUBIC))
+                for image in images
+            ]
+        }
+    from qdfast.images.outlines import outlines_of
 
-        drawings = as_svg(images)
-        files["svg"] = [drawing.encode() for drawing in drawings]
-        pictures = _rendered(drawings, width, height)
-    else:
-        pictures = (to_picture(image).resize((width, height), Image.Resampling.BICUBIC) for image in images)
-    return {name: files[name] if name == "svg" else list(map(as_png, pictures)) for name in formats}
+    outlines = list(outlines_of(images))
+    return {
+        name: [
+            each.as_svg().encode() if name == "svg" else as_png(each.as_picture(height, width))
+            for each in outlines
+        ]
+        for name in formats
+    }
 
 
 def write_numbered(contents: list[bytes], folder: Path, suffix: str, *, replace: bool = False) -> list[Path]:
@@ -73,13 +81,3 @@ def as_png(picture: Image.Image) -> bytes:
     buffer = io.BytesIO()
     picture.save(buffer, "PNG")
     return buffer.getvalue()
-
-
-def _rendered(drawings: list[str], width: int, height: int) -> Iterable[Image.Image]:
-    import resvg_py
-
-    for drawing in drawings:
-        png = resvg_py.svg_to_bytes(
-            drawing, width=width, height=height, background="white", skip_system_fonts=True
-        )
-        yield Image.open(io.BytesIO(png)).convert("L")

@@ -55,7 +55,6 @@ def run(
     out: Path, folder: Path | None, options: AutoVEOptions, changeable: ChangeableOptions, device: str
 ) -> State:
     """Run or resume, write the results into `out`, and return the summary."""
-    generations = checks.integer("generations", options.generations, 0)
     side = checks.integer("resolution", options.resolution, 8, 1024)
     png_size = (
         None
@@ -70,6 +69,7 @@ def run(
     system = _system(options, images, _novelty(options, bool(inputs), saved), device)
     system.engine.example_names = inputs.names if inputs else None
     objective = _objective(options, system)
+    generations = system.engine.last_generation(options.generations, objective is not None)
     running = RunOptions(
         workers=changeable.workers,
         timeout=changeable.timeout,
@@ -86,7 +86,7 @@ def run(
             objective, system, render(np.transpose(shapes.BOUNDS)) if images is None else images[:2]
         )
 
-    wanted = asdict(options) | _resolved(system)
+    wanted = asdict(options) | _resolved(system) | {"generations": generations}
     with _in_our_words(), claimed(out, "autove", wanted, may_grow="generations", added=_SINCE_0_1_0):
         summary = summary_if_finished(out, "generations", generations)
         if summary and not options.objective:

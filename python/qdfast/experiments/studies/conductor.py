@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import as_completed
+from dataclasses import replace
 from pathlib import Path
 
 from qdfast import storage
@@ -47,10 +48,10 @@ def conduct(
     placement = {"device": device} if study.takes_device else {}
     if reuse is not None:
         read_settings(reuse)
-    runs, failed = study.runs(preset, repeats, seed), []
-    with claimed(
-        out, "study", {"study": name, "preset": preset, "repeats": repeats, "seed": seed}, may_grow="repeats"
-    ):
+    sizes = {} if options.width is None else {"width": options.width}
+    settings = {"study": name, "preset": preset, "repeats": repeats, "seed": seed} | sizes
+    runs, failed = _planned(settings), []
+    with claimed(out, "study", settings, may_grow="repeats"):
         waiting = []
         for run in runs:
             if read_result(out, run) is None:
@@ -64,7 +65,7 @@ def conduct(
         with cluster(scheduler) if scheduler else local_pool(workers, len(waiting)) as (submit, count):
             work = sum(run.work for run in waiting)
             if preset == "paper":
-                unit = submit(study.probe, {"preset": preset} | placement).result()
+                unit = submit(study.probe, {"preset": preset} | sizes | placement).result()
                 seconds = unit * work / min(count, len(waiting))
                 say(f"the rest will take roughly {_duration(seconds)} on {count} workers")
             waiting.sort(key=lambda run: -run.work)  # short runs last, to even out the end
@@ -88,9 +89,7 @@ def conduct(
 
 def read_results(folder: Path, settings: State) -> list[State]:
     """Each run's name, arguments and result, for a finished study."""
-    study = STUDIES[checks.choice("study", settings["study"], STUDIES)]
-    repeats = checks.integer("repeats", settings["repeats"], 1, MAX_REPEATS)
-    runs = study.runs(checks.choice("preset", settings["preset"], study.repeats), repeats, settings["seed"])
+    runs = _planned(settings)
     found = [(run, read_result(folder, run)) for run in runs]
     if missing := [run.name for run, result in found if result is None]:
         raise ValueError(
@@ -111,6 +110,20 @@ def read_result(folder: Path, run: Run) -> State | None:
 
 def write_result(folder: Path, run: Run, result: State) -> None:
     storage.write(folder / "runs" / f"{run.name}.npz", _KIND, {"arguments": run.arguments, "result": result})
+
+
+def _planned(settings: State) -> list[Run]:
+    study = STUDIES[checks.choice("study", settings["study"], STUDIES)]
+    repeats = checks.integer("repeats", settings["repeats"], 1, MAX_REPEATS)
+    runs = study.runs(checks.choice("preset", settings["preset"], study.repeats), repeats, settings["seed"])
+    if "width" not in settings:
+        return runs
+    if "width" not in runs[0].arguments:
+        raise ValueError(f"the {settings['study']} study has no --width")
+    from qdfast.autove.vae.architecture import MAX_WIDTH
+
+    sizes = {"width": checks.integer("width", settings["width"], 1, MAX_WIDTH)}
+    return [replace(run, arguments=run.arguments | sizes) for run in runs]
 
 
 def _check_device(study: str, device: str, *, is_local: bool) -> None:

@@ -191,8 +191,8 @@ def _surface(result: State) -> Figure:
     return figure
 
 
-def probe(preset: str, device: str) -> float:
-    return vae_runs.seconds_per_image(PRESETS[preset]["width"], device)
+def probe(preset: str, device: str, width: int | None = None) -> float:
+    return vae_runs.seconds_per_image(width or PRESETS[preset]["width"], device)
 
 
 STUDY = Study(
