@@ -6,7 +6,7 @@ export PYO3_PYTHON := $(BIN)/python
 
 RUST_SOURCES := Cargo.toml Cargo.lock $(shell find rust -name '*.rs' -o -name Cargo.toml)
 
-.PHONY: demo test test-lowest lint bench bench-sizes bench-scaling bench-scores bench-defaults bench-workers check-wheel api-docs
+.PHONY: demo test test-lowest lint bench bench-sizes bench-scaling bench-scores bench-defaults bench-workers bench-families bench-differences check-wheel api-docs
 
 demo: .venv/built
 	$(BIN)/qdfast autove --out $(DEMO)/autove
@@ -37,7 +37,7 @@ lint: .venv/built .venv/group-test
 
 # These variables hold OpenBLAS back, which would flatter qdfast.
 BENCH := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE PYTHONPATH=tests $(BIN)/python
-bench bench-sizes bench-scaling bench-scores bench-defaults bench-workers: .venv/built .venv/group-bench
+bench bench-sizes bench-scaling bench-scores bench-defaults bench-workers bench-families bench-differences: .venv/built .venv/group-bench
 
 bench:
 	$(BENCH) benches/compare.py $(ARGS)
@@ -56,6 +56,12 @@ bench-defaults:
 
 bench-workers:
 	$(BENCH) benches/workers.py
+
+bench-families:
+	$(BENCH) benches/families.py $(ARGS)
+
+bench-differences:
+	$(BENCH) benches/differences.py $(ARGS)
 
 check-wheel: .venv/built
 	rm -rf dist
