@@ -22,6 +22,7 @@ from qdfast.experiments.studies import vae_runs
 from qdfast.images.parts import keep_solid
 from qdfast.space import sobol
 from reference.shapes import outlines
+from timing import print_table
 
 CAPACITY, BATCH, GENERATIONS, LATENT_DIM, SIDE = 512, 32, 1024, 16, 64
 
@@ -132,11 +133,16 @@ def main() -> None:
     one_seed = partial(summed_objectives, options.rows, options.width)
     with ProcessPoolExecutor(options.workers) as pool:
         sums = np.array(list(pool.map(one_seed, range(options.seeds))))
-    print("| Switched to the authors' choice | PS | LS | LS - PS | Paired t-test |\n|---|---|---|---|---|")
+    rows = []
     for name, (parameter, latent) in zip(options.rows, sums.transpose(1, 2, 0), strict=True):
         lead, p = latent - parameter, stats.ttest_rel(latent, parameter).pvalue
-        means = f"{parameter.mean():.0f} | {latent.mean():.0f} | {lead.mean():+.1f} ± {lead.std(ddof=1):.1f}"
-        print(f"| {name} | {means} | p = {p:.2g} |")
+        means = [
+            f"{parameter.mean():.0f}",
+            f"{latent.mean():.0f}",
+            f"{lead.mean():+.1f} ± {lead.std(ddof=1):.1f}",
+        ]
+        rows.append([name, *means, f"p = {p:.2g}"])
+    print_table(["Switched to the authors' choice", "PS", "LS", "LS - PS", "Paired t-test"], rows)
 
 
 if __name__ == "__main__":

@@ -160,6 +160,21 @@ def calls():
         | {"objective": area, "render": boxes, "sigma": 0.1, "threshold": 0.5, "objective_takes": None},
     )
     yield (
+        lambda **given: qd.auto_voronoi_elites(render=boxes, **sizes | {"measures": "encoder"}, **given),
+        {"encoder": lambda bitmaps: bitmaps[:, 0], "phenotype": None, "retrain_growth": 0},
+    )
+    yield (
+        lambda result: qd.auto_voronoi_elites(
+            render=boxes, encoder=lambda _: result, **sizes | {"measures": "encoder"}
+        ),
+        {"result": None},
+    )
+    yield (
+        partial(qd.auto_voronoi_elites, capacity=4, generations=1, epochs=1),
+        {"images": np.arange(12.0).reshape(3, 4), "novelty": 0.5},
+    )
+    yield qd.auto_voronoi_elites(render=boxes, **sizes).export, {"folder": "exported", "size": 8}
+    yield (
         lambda result: qd.auto_voronoi_elites(area, render=lambda solutions: result, **sizes),
         {"result": None},
     )
@@ -196,7 +211,10 @@ def calls():
 
     yield qd.VAE, {"latent_dim": 2, "width": 1, "seed": 0, "device": "cpu", "precision": "auto"}
     vae = qd.VAE(latent_dim=2).fit(IMAGES, epochs=1)
-    yield partial(method, vae, "fit"), {"images": IMAGES, "epochs": 1, "preset": "fast", "kl_loss": "linear"}
+    yield (
+        partial(method, vae, "fit"),
+        {"images": IMAGES, "epochs": 1, "preset": "fast", "kl_loss": "linear", "phenotype": None},
+    )
     yield vae.measures, {"images": IMAGES}
     yield vae.decode, {"latents": np.eye(2)}
     yield qd.pure_diversity, {"items": ROWS, "metric": "minkowski", "p": 1, "exact": False}
@@ -213,8 +231,8 @@ def calls():
     yield qd.arm.meta_fitness, {"elites": {"solution": POSES}, "rng": np.random.default_rng(0)}
     yield qd.set_num_threads, {"count": 2}
     yield qd.load, {"path": fixtures()[-1], "emitters": (), "archive": None, "scheduler": None}
-    yield qd.read_images, {"folder": "missing", "size": 8}
-    yield qd.write_images, {"images": IMAGES, "folder": "written"}
+    yield qd.read_images, {"folder": "missing", "size": 8, "colour": False}
+    yield qd.write_images, {"images": IMAGES, "folder": "written", "size": None, "format": "png"}
 
 
 def method(stored, name, /, **given):

@@ -63,13 +63,13 @@ def vae():
 def errors_against_reference(make_network, shape, width, dtype):
     """The relative errors of the loss and of each layer's gradient."""
     rng = np.random.default_rng(0)
-    architecture = Architecture(3, width, shape)
+    architecture = Architecture(3, width, shape[:2], *shape[2:])
     weights = architecture.initial_weights(rng, 0) + rng.normal(0, 0.01, architecture.size)
     weights, images, noise = (
         torch.tensor(array, dtype=dtype)
         for array in (weights, rng.random((3, *shape)), rng.normal(size=(3, 3)))
     )
-    reference = PlainVAE(3, width, shape).to(dtype)
+    reference = PlainVAE(3, width, shape[:2], *shape[2:]).to(dtype)
     reference.load(weights)
     expected = reference.loss(images, noise)
     expected.backward()
@@ -86,6 +86,7 @@ def errors_against_reference(make_network, shape, width, dtype):
 
 
 SIZES = [((64, 64), 1), ((21, 38), 2), ((35, 17), 1), ((18, 75), 4), ((1, 1), 1), ((33, 4), 2)]
+SIZES += [((21, 38, 3), 1), ((17, 17, 3), 2)]
 
 
 @pytest.mark.parametrize(("shape", "width"), SIZES)
@@ -168,6 +169,12 @@ def test_history_and_kl_losses(vae):
     excess = history["kl"] - history["gamma"]
     assert excess[-1] < 0
     np.testing.assert_allclose(history["total"], history["reconstruction"] + 4 * abs(excess), rtol=1e-5)
+
+
+def test_the_sharp_preset_weighs_only_small_images_up():
+    for images, factor in (IMAGES[:4], 4096 / 480), (ellipses(4, (64, 70)), 1):
+        plain, sharp = (small().fit(images, epochs=1, preset=preset).history for preset in ("fast", "sharp"))
+        assert sharp["reconstruction"] == pytest.approx(factor * plain["reconstruction"], rel=0.02)
 
 
 def test_keeps_the_best_epoch():

@@ -1,3 +1,4 @@
+import csv
 import json
 import subprocess
 import sys
@@ -6,6 +7,7 @@ import time
 import numpy as np
 import pytest
 from filelock import FileLock
+from PIL import Image
 
 import qdfast as qd
 from qdfast import cli
@@ -60,13 +62,47 @@ def test_images_an_own_objective_and_a_reused_vae(qdfast, tmp_path, rng):
     assert len(list((tmp_path / "first/shapes").glob("*.png"))) == 20
 
 
+@pytest.mark.parametrize("colour", [[], ["--colour"]])
+def test_a_folder_alone_gives_files_and_a_table(qdfast, tmp_path, rng, colour):
+    qd.write_images(qd.shapes.rasterize(rng.uniform(0.5, 0.7, (4, 16))), "folder")
+    command = "autove", "folder", "--out", "run", *TINY, *colour
+    assert qdfast(*command)[0] == qdfast("report", "run")[0] == 0
+    settings = json.loads((tmp_path / "run/settings.json").read_text())
+    assert (settings["novelty"], settings["threshold"]) == (0.5, 0.5)
+    with (tmp_path / "run/shapes.csv").open(encoding="utf-8-sig") as table:
+        rows = list(csv.DictReader(table))
+    assert len(rows) == len(arrays("run/elites.npz")["bitmap"])
+    assert all((tmp_path / "folder" / row["nearest_example"]).is_file() for row in rows)
+    assert (tmp_path / "run/outlines/0000.svg").is_file() != bool(colour)
+    assert qdfast(*command, "--png-size", "40")[0] == 0
+    with Image.open(tmp_path / "run" / rows[-1]["png"]) as picture:
+        assert (picture.size, picture.mode) == ((40, 40), "RGB" if colour else "L")
+    assert "novelty is 0.5 there and 0.9 here" in qdfast(*command, "--novelty", "0.9")[1]
+
+
+def test_a_folder_of_0_1_0_goes_on_without_a_family(qdfast, tmp_path, rng):
+    qd.write_images(qd.shapes.rasterize(rng.uniform(0.5, 0.7, (12, 16))), "folder")
+    command = "autove", "--images", "folder", *TINY[:2], *TINY[4:], "--generations"
+    for out, generations in ("grown", "2"), ("whole", "4"):
+        assert qdfast(*command, generations, "--no-family", "--out", out)[0] == 0
+    settings = json.loads((path := tmp_path / "grown/settings.json").read_text())
+    path.write_text(
+        json.dumps({name: settings[name] for name in settings.keys() - {"family", "novelty", "colour"}})
+    )
+    for generations in "3", "4":
+        assert qdfast(*command, generations, "--out", "grown")[0] == 0
+    np.testing.assert_equal(arrays("grown/elites.npz"), arrays("whole/elites.npz"))
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
         ([*PIXELS, "--seed", "1"], "seed is 0 there and 1 here"),
         (["meta"], "command is 'autove' there and 'meta' here"),
         (["study", "damage"], "holds another run"),
-        ([*PIXELS, "--colour"], "--colour"),
+        ([*PIXELS, "--flavour"], "--flavour"),
+        ([*PIXELS, "--novelty", "0.3"], "need a folder of images"),
+        ([*PIXELS, "--png-size", "0"], "--png-size"),
         (["autove", "--search", "sideways"], "sideways"),
         (["autove", "--threshold", "nan"], "threshold"),
         (["autove", "--capacity", "0"], "capacity"),
@@ -77,6 +113,7 @@ def test_images_an_own_objective_and_a_reused_vae(qdfast, tmp_path, rng):
         (["autove", "--device", "abacus"], "device"),
         (["meta", "--evaluations", "-5"], "evaluations"),
         (["study", "damage", "--workers", "0"], "workers"),
+        (["study", "damage", "--width", "2"], "the damage study has no --width"),
     ],
 )
 def test_a_mistake_gets_one_line_and_changes_nothing(qdfast, tmp_path, arguments, message):

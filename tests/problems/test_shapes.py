@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 import qdfast as qd
-from qdfast.images.parts import keep_solid
+from qdfast.images.parts import keep_solid, topology
 from qdfast.space import sobol
 from reference import shapes as reference
 
@@ -30,6 +30,7 @@ def test_rasterize_matches_the_reference_also_outside_the_bounds(rng, resolution
 def test_symmetry_and_solid_match_the_reference_on_any_bitmap(bitmap):
     np.testing.assert_allclose(qd.shapes.symmetry(bitmap[None]), reference.symmetry(bitmap[None]), atol=1e-9)
     np.testing.assert_array_equal(keep_solid(bitmap[None])[0], reference.solid(bitmap))
+    assert tuple(np.ravel(topology(bitmap[None]))) == reference.topology(bitmap)
 
 
 @pytest.mark.parametrize("density", [0.3, 0.55, 0.8])
@@ -38,6 +39,7 @@ def test_noise_across_word_edges(rng, density):
     solid = keep_solid(bitmaps)
     np.testing.assert_array_equal(solid, [reference.solid(bitmap) for bitmap in bitmaps])
     for each in bitmaps, solid:
+        np.testing.assert_array_equal(np.transpose(topology(each)), list(map(reference.topology, each)))
         np.testing.assert_allclose(qd.shapes.symmetry(each), reference.symmetry(each), atol=1e-9)
 
 

@@ -23,6 +23,13 @@ def solid(bitmap):
     )
 
 
+def topology(bitmap):
+    """The parts, the holes, and the area of the smallest of them all."""
+    parts = np.bincount(ndimage.label(bitmap, np.ones((3, 3)))[0].ravel())[1:]
+    holes = np.bincount(ndimage.label(~np.pad(bitmap, 1))[0].ravel())[2:]
+    return len(parts), len(holes), min([*parts, *holes], default=0)
+
+
 def rasterize(genes, resolution=64):
     bitmaps = []
     rows, columns = np.arange(resolution)[:, None], np.arange(resolution)

@@ -7,11 +7,13 @@ from torch import Tensor, nn
 
 
 class PlainVAE(nn.Module):
-    def __init__(self, latent_dim: int = 16, width: int = 1, image_shape: tuple[int, int] = (64, 64)) -> None:
+    def __init__(
+        self, latent_dim: int = 16, width: int = 1, image_shape: tuple[int, int] = (64, 64), colours: int = 1
+    ) -> None:
         super().__init__()
         self.image_shape = image_shape
         self.encoder = nn.Sequential()
-        for inputs, outputs in (1, 8 * width), *((n * width, 2 * n * width) for n in (8, 16, 32)):
+        for inputs, outputs in (colours, 8 * width), *((n * width, 2 * n * width) for n in (8, 16, 32)):
             self.encoder.extend([nn.Conv2d(inputs, outputs, 7, stride=2, padding=3), nn.ReLU()])
         features = 64 * width * math.prod(math.ceil(side / 16) for side in image_shape)
         self.encoder.extend([nn.Flatten(), nn.Linear(features, 2 * latent_dim)])
@@ -21,19 +23,19 @@ class PlainVAE(nn.Module):
         for n in 32, 16, 8:
             layer = nn.ConvTranspose2d(2 * n * width, n * width, 7, stride=2, padding=3, output_padding=1)
             self.decoder.extend([layer, nn.ReLU()])
-        self.decoder.append(nn.Conv2d(8 * width, 1, 7, padding=3))
+        self.decoder.append(nn.Conv2d(8 * width, colours, 7, padding=3))
 
         for name, parameter in self.named_parameters():
             (nn.init.zeros_ if name.endswith("bias") else nn.init.xavier_uniform_)(parameter)
 
     def encode(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """Means and log-variances."""
-        return self.encoder(images[:, None]).chunk(2, dim=1)
+        return self.encoder(images[:, None] if images.ndim == 3 else images.movedim(3, 1)).chunk(2, dim=1)
 
     def decode(self, latents: Tensor) -> Tensor:
         """Logits."""
         rows, columns = self.image_shape
-        return self.decoder(latents[:, :, None, None])[:, 0, :rows, :columns]
+        return self.decoder(latents[:, :, None, None])[..., :rows, :columns].movedim(1, 3).squeeze(3)
 
     def loss(self, images: Tensor, noise: Tensor, gamma: float = 0.0) -> Tensor:
         mean, log_variance = self.encode(images)

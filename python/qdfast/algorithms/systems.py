@@ -48,7 +48,7 @@ class _AutoVESettings(TypedDict, total=False):
     threshold: float | None
     solid: bool | None
     epochs: int | None
-    preset: Literal["fast", "paper"]
+    preset: Literal["fast", "sharp", "paper"] | None
     kl_loss: Literal["linear", "absolute"]
     retrain_every: int | None
     retrain_growth: int

@@ -60,7 +60,7 @@ class AutoVE(Frozen, Resumable):
         solid: Whether a decoded bitmap is kept as its largest part with holes filled. By default it is if
             the training images are. Without a `novelty`, the objective sees it before that.
         epochs: The epochs of training. By default the VAE trains until it converges.
-        preset: The recipe of training; see `VAE.fit`.
+        preset: The recipe of training; see `VAE.fit`. The default is "fast", or "sharp" with a `novelty`.
         kl_loss: The form of the loss; see `VAE.fit`.
         retrain_every: Train on the elites after this many generations, and give them new measures. Latent
             search goes on decoding with the first VAE, so that each solution keeps its image.
@@ -88,7 +88,7 @@ class AutoVE(Frozen, Resumable):
         threshold: float | None = None,
         solid: bool | None = None,
         epochs: int | None = None,
-        preset: Literal["fast", "paper"] = "fast",
+        preset: Literal["fast", "sharp", "paper"] | None = None,
         kl_loss: Literal["linear", "absolute"] = "linear",
         retrain_every: int | None = None,
         retrain_growth: int = 0,
@@ -101,8 +101,7 @@ class AutoVE(Frozen, Resumable):
             raise ValueError("initial solutions need bounds")
         checks.choice("phenotype", phenotype, PHENOTYPES)
         examples = None if images is None else as_phenotypes("images", images, phenotype).copy()
-        if threshold is None:
-            threshold = 0.9 if novelty is None else 0.5
+        default_threshold, default_preset = (0.9, "fast") if novelty is None else (0.5, "sharp")
         default_search = "latent" if box is None else "parameter"
         settings: State = {
             "bounds": box,
@@ -116,10 +115,12 @@ class AutoVE(Frozen, Resumable):
             "initial": None if box is None or initial is None else checks.within("initial", initial, box),
             "batch_size": checks.integer("batch_size", batch_size, 1, MAX_BATCH),
             "sigma": checks.positive("sigma", sigma),
-            "threshold": checks.positive("threshold", threshold, 0.999),
+            "threshold": checks.positive(
+                "threshold", default_threshold if threshold is None else threshold, 0.999
+            ),
             "solid": None if solid is None else checks.instance("solid", solid, bool),
             "epochs": None if epochs is None else checks.integer("epochs", epochs),
-            "preset": checks.choice("preset", preset, ("fast", "paper")),
+            "preset": checks.choice("preset", preset, (None, "fast", "sharp", "paper")) or default_preset,
             "kl_loss": checks.choice("kl_loss", kl_loss, ("linear", "absolute")),
             "retrain_every": None
             if retrain_every is None

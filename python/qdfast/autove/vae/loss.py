@@ -12,17 +12,18 @@ _LOSS_OF_THE_MEAN = 1000
 """For an array of any size. It is about that of the paper's images, so that the KL's weight suits both."""
 
 
-def summed_losses(network: Network, images: Tensor, noise: Tensor) -> Tensor:
+def summed_losses(network: Network, images: Tensor, noise: Tensor, least_pixels: int = 0) -> Tensor:
     """The reconstruction loss and the KL divergence, each summed over the batch.
 
-    The first is the binary cross-entropy of images, and the squared error of other arrays.
+    The first is the binary cross-entropy of images, and the squared error of other arrays. That of an
+    image with fewer than `least_pixels` is scaled up to so many.
     """
     mean, log_variance = network.encode(images).chunk(2, dim=1)
     decoded = network.decode(mean + noise * (log_variance / 2).exp())
     if isinstance(network, DenseNetwork):
         reconstruction = _LOSS_OF_THE_MEAN * len(images) * (decoded - images).square().mean()
     else:
-        reconstruction = _CrossEntropy.apply(decoded, images)
+        reconstruction = _CrossEntropy.apply(decoded, images) * max(1, least_pixels / images[0].numel())
     kl = (mean.square() + log_variance.exp() - log_variance - 1).sum() / 2
     return torch.stack([reconstruction, kl])
 

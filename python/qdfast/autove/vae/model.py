@@ -143,7 +143,7 @@ class VAE(Frozen, Stored):
         images: ArrayLike,
         *,
         epochs: int | None = None,
-        preset: Literal["fast", "paper"] = "fast",
+        preset: Literal["fast", "sharp", "paper"] = "fast",
         kl_loss: Literal["linear", "absolute"] = "linear",
         phenotype: Phenotype | None = None,
         progress: bool = False,
@@ -161,7 +161,8 @@ class VAE(Frozen, Stored):
             epochs: None plans a number from the preset and n, then goes on until `converged`, for at most
                 three times as many.
             preset: "paper" takes batches of 128. "fast" takes batches of 32 and starts the output at the
-                mean pixel, and needs about a quarter of the epochs.
+                mean pixel, and needs about a quarter of the epochs. "sharp" is "fast", but weighs the
+                reconstruction of a small image like that of 64 x 64 pixels, so that it is not blurred.
             kl_loss: "linear" is the paper's 4 (KL - gamma); "absolute" is 4 |KL - gamma| of Burgess et al.
             phenotype: "image" or "array". By default their shape and their values decide.
             progress: Show a progress bar.

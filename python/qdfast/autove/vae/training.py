@@ -30,9 +30,15 @@ class Preset(NamedTuple):
     start_at_mean_pixel: bool
     usual_epochs: int
     """Enough for 512 shapes."""
+    least_pixels: int = 0
+    """The KL's weight suits 64 x 64 pixels, and blurs smaller images unless their pixels count for more."""
 
 
-PRESETS = {"fast": Preset(32, True, 50), "paper": Preset(128, False, 500)}
+PRESETS = {
+    "fast": Preset(32, True, 50),
+    "sharp": Preset(32, True, 50, 64 * 64),
+    "paper": Preset(128, False, 500),
+}
 
 
 @dataclass(frozen=True)
@@ -229,9 +235,10 @@ class Trainer:
         batches = zip(
             torch.split(self.validation, size), torch.split(self._validation_noise, size), strict=True
         )
-        return torch.stack([summed_losses(network, *batch) for batch in batches]).sum(0) / len(
-            self.validation
-        )
+        losses = [
+            summed_losses(network, images, noise, self._preset.least_pixels) for images, noise in batches
+        ]
+        return torch.stack(losses).sum(0) / len(self.validation)
 
     def _rng(self, *stream: int) -> np.random.Generator:
         return np.random.default_rng(
@@ -253,6 +260,7 @@ def _loss_and_gradient(
 ) -> tuple[Tensor, Tensor]:
     leaf = weights.detach().requires_grad_()
     with torch.enable_grad():
-        reconstruction, kl = summed_losses(backend.network(architecture, leaf), images, noise) / len(images)
+        network, least_pixels = backend.network(architecture, leaf), PRESETS[plan.preset].least_pixels
+        reconstruction, kl = summed_losses(network, images, noise, least_pixels) / len(images)
         loss = plan.total(reconstruction, kl, gamma)
     return loss.detach(), torch.autograd.grad(loss, leaf)[0]
