@@ -40,6 +40,7 @@ class Authors(NamedTuple):
 ROWS = {
     "nothing": Authors(),
     **{topic: Authors(**{topic: True}) for topic in Authors._fields},
+    "all_but_training": Authors(*[True] * (len(Authors._fields) - 1)),
     "everything": Authors(*[True] * len(Authors._fields)),
 }
 

@@ -117,7 +117,9 @@ def main() -> None:
         "Parameter search": qd.auto_voronoi_elites(
             objective, render=render, bounds=bounds, initial=real.clip(*bounds.T), **shared, progress=True
         ),
-        "Latent search": qd.auto_voronoi_elites(objective, images=images, **shared, progress=True),
+        "Latent search": qd.auto_voronoi_elites(
+            objective, images=images, novelty=None, **shared, progress=True
+        ),
     }
 
     print(f"{len(real):,} real airfoils: median L/D {np.nanmedian(lift_to_drag(images)):.0f}")
