@@ -77,9 +77,33 @@ def test_an_objective_that_fails_most_examples_is_named(family):
         qd.auto_voronoi_elites(objective, **SMALL, vae=family.vae)
 
 
-def test_a_vae_that_cannot_draw_the_family_is_named():
-    with pytest.warns(RuntimeWarning, match="draws nothing that is both new and like the examples"):
+def test_limits_that_the_vae_cannot_meet_are_eased_and_named(rng):
+    with pytest.warns(RuntimeWarning, match="draws nothing with the examples' usual parts and holes"):
         qd.auto_voronoi_elites(**SMALL | {"images": EXAMPLES[:1], "generations": 0}, epochs=1)
+    with pytest.warns(RuntimeWarning, match="draws nothing as new as this novelty asks"):
+        system = qd.auto_voronoi_elites(**SMALL | {"images": rng.random((2, 50))}, epochs=30)
+    assert len(np.unique(system.phenotypes, axis=0)) == 40
+
+
+def test_a_faulty_objective_costs_no_training():
+    with pytest.raises(ZeroDivisionError) as raised:
+        qd.auto_voronoi_elites(lambda bitmaps: 1 / 0, **SMALL)
+    assert raised.value.search.vae is None
+
+
+def test_a_forgotten_objective_is_noticed_in_memory(family):
+    system = qd.auto_voronoi_elites(area, **SMALL | {"generations": 1}, vae=family.vae)
+    with pytest.raises(ValueError, match="has changed"):
+        system.run(generations=2)
+
+
+@pytest.mark.parametrize("name", ["shapes.csv", "shapes/0000.png", "outlines/7.svg"])
+def test_an_export_leaves_the_users_files_alone(family, tmp_path, name):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(FileExistsError, match="is not from an export"):
+        family.export(tmp_path)
+    assert [path.read_text() for path in tmp_path.rglob("*.*")] == ["mine"]
 
 
 @pytest.mark.parametrize("objective", [None, area])
@@ -131,15 +155,15 @@ def test_usual_counts_leave_out_only_the_rare():
 
 def test_overlap_is_jaccards_and_ignores_copies_units_and_a_shared_background(rng):
     others = dotted_stems(300, seed=1)
-    rows, nearest = Overlap(EXAMPLES).nearest(others)
+    which, nearest = Overlap(EXAMPLES).nearest(others)
     np.testing.assert_allclose(nearest, overlaps(others, EXAMPLES).max(axis=1))
-    np.testing.assert_allclose(nearest, overlaps(others, EXAMPLES)[np.arange(300), rows])
+    np.testing.assert_allclose(nearest, overlaps(others, EXAMPLES)[np.arange(300), which])
     np.testing.assert_array_equal(
         Overlap(np.tile(EXAMPLES, (2, 1, 1))).among_examples()[:60], Overlap(EXAMPLES).among_examples()
     )
-    spectra = rng.random((20, 50))
+    rows = rng.random((20, 3))
     np.testing.assert_allclose(
-        Overlap(1e30 * (spectra + 100)).among_examples(), Overlap(spectra).among_examples(), atol=1e-5
+        Overlap([1e30, 1, 1e-9] * (rows + 100)).among_examples(), Overlap(rows).among_examples(), atol=1e-5
     )
 
 
@@ -149,9 +173,10 @@ def test_overlap_is_jaccards_and_ignores_copies_units_and_a_shared_background(rn
         ({"novelty": 1.5}, ValueError, r"novelty must be a finite number in \[0, 1\]"),
         ({"novelty": None}, TypeError, "latent search needs an objective"),
         ({"novelty": 0.5, "bounds": [(0, 1)]}, ValueError, "novelty needs images and search="),
+        ({"images": EXAMPLES[0]}, ValueError, r"the shape \(24, 24\) of one image"),
         ({"retrain_growth": 2}, ValueError, "retrain_growth needs retrain_every"),
     ],
 )
 def test_senseless_settings_are_refused(settings, error, message):
     with pytest.raises(error, match=message):
-        qd.auto_voronoi_elites(images=EXAMPLES, **settings)
+        qd.auto_voronoi_elites(**{"images": EXAMPLES} | settings)

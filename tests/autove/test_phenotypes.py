@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import torch
 from sklearn.decomposition import PCA
 
 import qdfast as qd
@@ -92,6 +93,7 @@ def test_a_family_of_spectra_stays_single_peaks(rng):
         (np.full((2, 9, 9), 1.5), None, (False, np.float64)),
         (np.full((2, 9, 9), 0.5), "array", (False, np.float64)),
         (np.full((2, 9, 2), 0.5), None, (False, np.float64)),
+        (np.full((2, 9, 2), 53), None, (False, np.float64)),
         (np.full((2, 9, 2), 0.5), "image", (True, np.float32)),
         (np.full((2, 9, 9), 255.0), None, (True, np.bool_)),
         (np.full((2, 9, 9, 3), 255), None, (True, np.float32)),
@@ -146,6 +148,13 @@ def test_a_function_gives_the_measures_and_another_one_gives_them_again(path):
     np.testing.assert_array_equal(system.archive.data("measures"), system.phenotypes[:, 3])
 
 
+def test_a_torch_module_is_an_encoder():
+    network = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.AvgPool1d(10), torch.nn.PReLU(init=1))
+    system = run(paths, encoder=network)
+    wanted = system.phenotypes.reshape(16, 2, 10).mean(axis=2)
+    np.testing.assert_allclose(system.archive.data("measures"), wanted, rtol=1e-5)
+
+
 def test_a_transformer_is_fitted_again_and_resumes_exactly(path):
     whole = run(spectra, 7, encoder=(pca := PCA(2)), retrain_every=3)
     np.testing.assert_allclose(whole.archive.data("measures"), pca.transform(whole.phenotypes), atol=1e-12)
@@ -158,10 +167,11 @@ def test_a_transformer_is_fitted_again_and_resumes_exactly(path):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
+        ({"encoder": PCA}, "encoder must be a function"),
         ({"encoder": 3}, "encoder must be a function"),
         ({"encoder": len, "retrain_every": 2}, "needs the methods fit and transform"),
-        ({"measures": "encoder"}, "must be given together"),
-        ({"encoder": len, "measures": "vae"}, "must be given together"),
+        ({"measures": "encoder"}, "each call needs encoder="),
+        ({"encoder": len, "measures": "vae"}, "encoder= needs measures="),
     ],
 )
 def test_a_wrong_encoder_is_refused_before_anything_is_drawn(settings, message):

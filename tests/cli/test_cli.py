@@ -77,6 +77,9 @@ def test_a_folder_alone_gives_files_and_a_table(qdfast, tmp_path, rng, colour):
     assert qdfast(*command, "--png-size", "40")[0] == 0
     with Image.open(tmp_path / "run" / rows[-1]["png"]) as picture:
         assert (picture.size, picture.mode) == ((40, 40), "RGB" if colour else "L")
+    assert qdfast(*("5" if word == "4" else word for word in command))[0] == 0
+    with Image.open(tmp_path / "run/shapes/0000.png") as picture:
+        assert picture.size == (40, 40)
     assert "novelty is 0.5 there and 0.9 here" in qdfast(*command, "--novelty", "0.9")[1]
 
 
@@ -86,9 +89,7 @@ def test_a_folder_of_0_1_0_goes_on_without_a_family(qdfast, tmp_path, rng):
     for out, generations in ("grown", "2"), ("whole", "4"):
         assert qdfast(*command, generations, "--no-family", "--out", out)[0] == 0
     settings = json.loads((path := tmp_path / "grown/settings.json").read_text())
-    path.write_text(
-        json.dumps({name: settings[name] for name in settings.keys() - {"family", "novelty", "colour"}})
-    )
+    path.write_text(json.dumps({name: settings[name] for name in settings.keys() - {"novelty", "colour"}}))
     for generations in "3", "4":
         assert qdfast(*command, generations, "--out", "grown")[0] == 0
     np.testing.assert_equal(arrays("grown/elites.npz"), arrays("whole/elites.npz"))

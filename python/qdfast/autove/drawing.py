@@ -36,6 +36,10 @@ class Scorer:
         self._objective = objective
         self._inputs = _INPUTS[takes] if takes else [] if objective is None else _inputs_by_name(objective)
 
+    @property
+    def takes_solutions(self) -> bool:
+        return "solutions" in self._inputs
+
     def __call__(self, solutions: Floats, bitmap: Array, likeness: Floats | None = None) -> Columns:
         """A row whose `likeness` is NaN fails unseen. Without an objective, a row scores that, or 0."""
         scores = np.zeros(len(solutions)) if likeness is None else likeness.copy()

@@ -107,7 +107,10 @@ class Engine:
             family, bounds, initial, emitter = found_family(
                 images, codes, form, self.latent_space, settings, self._rng(_SAMPLE_STREAM)
             )
-        archive, seed = self._archive(form, len(bounds), images), _core.derive_key(self.seed, _SEARCH_STREAM)
+        archive, seed = (
+            self._archive(form, len(bounds), images, family),
+            _core.derive_key(self.seed, _SEARCH_STREAM),
+        )
         search = Search(archive, [emitter], bounds=bounds, initial=initial, seed=seed)
         with signals.uninterrupted():
             self.form, self.family, self.search = form, family, search
@@ -140,14 +143,21 @@ class Engine:
         if self.search:
             self.search.engine.ledger = self.ledger
 
-    def _archive(self, form: Form, solution_dim: int, images: Array | None) -> VoronoiArchive:
-        sample = np.zeros((1, *form.shape), form.dtype) if images is None else images[:2]
+    def _archive(
+        self, form: Form, solution_dim: int, images: Array | None, family: Family | None
+    ) -> VoronoiArchive:
+        sample = (
+            np.zeros((1, *form.shape), form.dtype)
+            if images is None
+            else images[: self.settings["batch_size"]]
+        )
         is_by_pixels = self.settings["measures"] == "pixels"
         return VoronoiArchive(
             solution_dim=solution_dim,
             measure_dim=self.measurer.measures(sample).shape[1],
             capacity=self.settings["capacity"],
             metric="hamming" if is_by_pixels and form.is_binary else "euclidean",
+            distinct=bool(family and not family.limits.eased_because),
             qd_score_offset="auto",
             extra_fields={form.field: (form.shape, form.dtype)},
         )

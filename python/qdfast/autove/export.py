@@ -1,5 +1,6 @@
 """Writes the elites' images as files, with a table that names them."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -13,20 +14,20 @@ TABLE = "shapes.csv"
 FOLDERS = {"png": "shapes", "svg": "outlines"}
 
 
-def export_elites(engine: Engine, archive: Archive, folder: Path, size: int, *, replace: bool) -> Path:
-    """With `replace`, numbered files from a larger set are deleted."""
-    from qdfast.images.writing import encoded, write_numbered
+def export_elites(engine: Engine, archive: Archive, folder: Path, size: int) -> Path:
+    from qdfast.images.writing import encoded, numbered_paths, write_numbered
 
     assert engine.form
     if not engine.form.is_image:
         raise TypeError(
             "only images can be exported, and these phenotypes are other arrays; save `phenotypes`"
         )
-    images, table = archive.data("bitmap"), dict[str, Any]()
-    formats = ("png", "svg") if engine.form.is_bitmap else ("png",)
-    for suffix, contents in encoded(images, formats, size).items():
-        paths = write_numbered(contents, folder / FOLDERS[suffix], suffix, replace=replace)
-        table[suffix] = [path.relative_to(folder).as_posix() for path in paths]
+    images, earlier = archive.data("bitmap"), _earlier_export(folder)
+    files = encoded(images, ("png", "svg") if engine.form.is_bitmap else ("png",), size)
+    table: dict[str, Any] = {
+        suffix: [path.as_posix() for path in numbered_paths(len(images), Path(FOLDERS[suffix]), suffix)]
+        for suffix in files
+    }
     table["objective"] = archive.data("objective")
     if engine.family:
         rows, overlaps = engine.family.overlap.nearest(images)
@@ -34,5 +35,22 @@ def export_elites(engine: Engine, archive: Archive, folder: Path, size: int, *, 
         table |= {"nearest_example": [names[row] for row in rows] if names else rows, "overlap": overlaps}
     if not engine.is_latent:
         table |= flat_columns({"solution": archive.data("solution")})
-    write_csv(folder / TABLE, rows_of(table))
+    for path in earlier:
+        path.unlink()
+    write_csv(folder / TABLE, rows_of(table))  # first, so that it names whatever an interrupt leaves
+    for suffix, contents in files.items():
+        write_numbered(contents, folder / FOLDERS[suffix], suffix)
     return folder / TABLE
+
+
+def _earlier_export(folder: Path) -> set[Path]:
+    """The files that an earlier table names. Any other in the way may be the user's own, and is refused."""
+    from qdfast.images.writing import numbered_files
+
+    text = (folder / TABLE).read_text("utf-8-sig", "replace") if (folder / TABLE).exists() else None
+    named = {folder / name for name in re.findall(r"\w+/\d+\.\w+", text or "")}
+    present = set[Path]().union(*(numbered_files(folder / name, suffix) for suffix, name in FOLDERS.items()))
+    foreign = present - named if text is None or text.startswith("png") else {folder / TABLE}
+    if foreign:
+        raise FileExistsError(f"{min(foreign)} is not from an export, and is in the way of this one")
+    return present

@@ -1,6 +1,5 @@
 """What makes a phenotype a new member of the examples' family. Every limit is taken from the examples."""
 
-import math
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -15,7 +14,6 @@ from qdfast.autove.overlap import Overlap
 from qdfast.images.parts import topology
 
 DEFAULT_NOVELTY = 0.5
-_USUAL_SHARE = 0.8
 _UNLIKE_SHARES = (0.5, 0.1, 0.02)
 """Of the starting candidates, that count as too unlike the family, at a novelty of 0, 0.5 and 1."""
 _LONE_EXAMPLES_OVERLAPS = (0.7, 0.95)
@@ -27,26 +25,27 @@ Redraw = Callable[[Array], Array]
 
 @dataclass(frozen=True)
 class Limits:
-    """The defaults let everything pass."""
-
-    most_overlap: float = 1
+    most_overlap: float
     """With the nearest example. More would be a copy."""
-    least_overlap: float = -1
-    least_likeness: float = -1
+    least_overlap: float
     usual_counts: list[list[int]] | None = None
     """The allowed numbers of [parts, holes]."""
     least_area: float = 0
     """Of a part or a hole, so that no speck passes for one."""
+    least_likeness: float = 0
+    eased_because: str | None = None
+    """Why the limits are not those that the examples call for."""
 
     @classmethod
     def of(cls, examples: Array, form: Form, overlap: Overlap, novelty: float) -> Self:
         overlaps = among if len(among := overlap.among_examples()) else np.array(_LONE_EXAMPLES_OVERLAPS)
         most, low = np.quantile(overlaps, [1 - novelty, 0.1]).tolist()
-        limits = cls(most, min(low, most) - 0.05 - 0.2 * novelty)
+        least = min(low, most) - 0.05 - 0.2 * novelty
         if not form.is_bitmap:
-            return limits
-        least_area = float(np.quantile(topology(examples).smallest, 0.1)) / 2
-        return replace(limits, usual_counts=usual_counts(examples), least_area=least_area)
+            return cls(most, least)
+        return cls(
+            most, least, usual_counts(examples), float(np.quantile(topology(examples).smallest, 0.1)) / 2
+        )
 
 
 class Family:
@@ -58,28 +57,47 @@ class Family:
 
         A VAE reconstructs well only what is like the examples that it was trained on.
         """
-        likeness, passed = np.full(len(phenotypes), np.nan), self._keeps_limits(phenotypes)
+        passed = self._has_usual_parts(phenotypes) & self._is_in_band(self.overlap.nearest(phenotypes)[1])
         compare = _agreement_of_outlines if phenotypes.dtype.kind == "b" else self.overlap.paired
+        likeness = np.full(len(phenotypes), np.nan)
         likeness[passed] = compare(phenotypes[passed], redraw(phenotypes[passed]))
         return np.where(likeness >= self.limits.least_likeness, likeness, np.nan)
 
     def choose_start(self, candidates: Array, redraw: Redraw, novelty: float) -> NDArray[np.intp]:
-        """The rows that belong to the family, which set the least likeness of all later members."""
+        """The rows that belong to the family. They set its least likeness, and limits that none meets are eased."""
+        if not self._has_usual_parts(candidates).any():
+            cause = "the VAE draws nothing with the examples' usual parts and holes"
+            self.limits = replace(self.limits, usual_counts=None, eased_because=cause)
+        _, overlaps = self.overlap.nearest(candidates[self._has_usual_parts(candidates)])
+        if not self._is_in_band(overlaps).any():
+            self._ease_band(overlaps)
         likeness = self.likeness(candidates, redraw)
-        if np.isfinite(likeness).any():
-            least = float(np.nanquantile(likeness, np.interp(novelty, [0, 0.5, 1], _UNLIKE_SHARES)))
-            self.limits = replace(self.limits, least_likeness=least)
-        return np.flatnonzero(likeness >= self.limits.least_likeness)
+        least = float(np.nanquantile(likeness, np.interp(novelty, [0, 0.5, 1], _UNLIKE_SHARES)))
+        self.limits = replace(self.limits, least_likeness=least)
+        return np.flatnonzero(likeness >= least)
 
-    def _keeps_limits(self, phenotypes: Array) -> NDArray[np.bool_]:
-        limits, (_, overlaps) = self.limits, self.overlap.nearest(phenotypes)
-        passed = (overlaps >= limits.least_overlap) & (overlaps <= limits.most_overlap)
-        if limits.usual_counts is not None:
-            parts, holes, smallest = topology(phenotypes)
-            counts = np.column_stack([parts, holes])
-            passed &= (counts[:, None] == limits.usual_counts).all(axis=2).any(axis=1)
-            passed &= smallest >= limits.least_area
-        return passed
+    def _ease_band(self, overlaps: Floats) -> None:
+        """Widens it to take in the middle of the candidates."""
+        limits, (low, high) = self.limits, np.quantile(overlaps, [0.45, 0.55], method="nearest").tolist()
+        lacking = "as new as this novelty asks" if low > limits.most_overlap else "close to the examples"
+        self.limits = replace(
+            limits,
+            most_overlap=max(limits.most_overlap, high),
+            least_overlap=min(limits.least_overlap, low),
+            eased_because=limits.eased_because or f"the VAE draws nothing {lacking}",
+        )
+
+    def _is_in_band(self, overlaps: Floats) -> NDArray[np.bool_]:
+        return (overlaps >= self.limits.least_overlap) & (overlaps <= self.limits.most_overlap)
+
+    def _has_usual_parts(self, phenotypes: Array) -> NDArray[np.bool_]:
+        if self.limits.usual_counts is None:
+            return np.ones(len(phenotypes), bool)
+        parts, holes, smallest = topology(phenotypes)
+        is_usual = (
+            (np.column_stack([parts, holes])[:, None] == self.limits.usual_counts).all(axis=2).any(axis=1)
+        )
+        return np.asarray(is_usual & (smallest >= self.limits.least_area))
 
 
 def _agreement_of_outlines(shapes: Array, redrawn: Array) -> Floats:
@@ -90,9 +108,9 @@ def _agreement_of_outlines(shapes: Array, redrawn: Array) -> Floats:
 
 
 def usual_counts(bitmaps: Array) -> list[list[int]]:
-    """The commonest numbers of [parts, holes], which together cover four fifths of the bitmaps."""
+    """The [parts, holes] that four fifths of the bitmaps share, or else the commonest that cover nine tenths."""
     parts, holes, _ = topology(bitmaps)
     ranked = Counter(zip(parts.tolist(), holes.tolist(), strict=True)).most_common()
-    covered = np.cumsum([count for _, count in ranked])
-    _, fewest = ranked[covered.searchsorted(math.ceil(_USUAL_SHARE * len(bitmaps)))]
+    covered = np.cumsum([count for _, count in ranked]) / len(bitmaps)
+    _, fewest = ranked[0 if covered[0] >= 0.8 else covered.searchsorted(0.9)]
     return [list(pair) for pair, count in ranked if count >= fewest]

@@ -15,8 +15,10 @@ from qdfast.emitters import Emitter, IsoLineEmitter
 from qdfast.storage import State
 
 _ENOUGH_IMAGES, _MOST_COPIES = 400, 16
-_SHRINKING, _SLANT = (-0.05, 0.2), 0.12
-"""The range of the logarithm of the factor on each axis, and the largest shear."""
+_STRETCH, _SLANT = 1.16, 0.12
+"""The largest factor on each axis, and the largest shear."""
+_INK_LEVELS = 0.25, 0.55
+"""A blurred shape is cut at a level in this range. The lower it is, the bolder are the strokes."""
 _FEWEST_CANDIDATES, _MOST_CANDIDATES = 256, 1024
 _LINE_SIGMA = 0.3
 
@@ -36,23 +38,19 @@ def found_family(
     family = Family(overlap, Limits.of(examples, form, overlap, novelty))
     candidates = _blends(codes, min(max(2 * capacity, _FEWEST_CANDIDATES), _MOST_CANDIDATES), rng)
     members = family.choose_start(space.draw(candidates, form), partial(space.redraw, form=form), novelty)
-    if len(members):
-        candidates = candidates[members]
-    else:
-        family.limits = Limits()
+    if cause := family.limits.eased_because:
         users_code.warn(
-            "the VAE draws nothing that is both new and like the examples, so the results are not kept to "
-            "their family; give more examples, more epochs or a lower novelty"
+            f"{cause}, so the results are not held to that; give more examples or more epochs, or lower the novelty"
         )
     bounds = np.column_stack([codes.min(0, initial=-LATENT_BOUND), codes.max(0, initial=LATENT_BOUND)])
     steps = settings["sigma"] * LATENT_BOUND * np.maximum(codes.std(axis=0), 0.1)
     # Steps along the line between two elites stay near what the VAE has learned.
     emitter = IsoLineEmitter(iso_sigma=steps, line_sigma=_LINE_SIGMA, batch_size=settings["batch_size"])
-    return Founding(family, bounds, candidates[:capacity].clip(*bounds.T), emitter)
+    return Founding(family, bounds, candidates[members[:capacity]].clip(*bounds.T), emitter)
 
 
 def with_varied_copies(images: Array, rng: np.random.Generator) -> Array:
-    """A VAE learns little from a few images, so they are joined by copies that are stretched and slanted."""
+    """A VAE learns little from few images, so they get copies of other proportions, slants and weights."""
     missing = min(_ENOUGH_IMAGES - len(images), _MOST_COPIES * len(images))
     if missing <= 0:
         return images
@@ -63,19 +61,21 @@ def with_varied_copies(images: Array, rng: np.random.Generator) -> Array:
 def _varied(image: Array, rng: np.random.Generator) -> Array:
     from scipy import ndimage
 
-    to_source = np.eye(image.ndim)
-    to_source[[0, 1], [0, 1]] = np.exp(rng.uniform(*_SHRINKING, 2))
-    to_source[1, 0] = rng.uniform(-_SLANT, _SLANT)
+    is_bitmap, to_source = image.dtype.kind == "b", np.eye(image.ndim)
     centre, levels = (np.array(image.shape) - 1) / 2, image.astype(np.float32)
-    offset = centre - to_source @ centre
-    if image.dtype.kind != "b":
-        return np.asarray(
-            ndimage.affine_transform(levels, to_source, offset, order=1, mode="nearest").clip(0, 1)
-        )
-    blurred = ndimage.gaussian_filter(levels, 0.6)  # or the steps of the pixels would be copied too
-    return np.asarray(
-        ndimage.affine_transform(blurred, to_source, offset, order=1, mode="grid-constant") > 0.5
+    # A shape may grow only as far as the border.
+    reach = (
+        np.abs(np.argwhere(image) - centre).max(axis=0, initial=0) + 0.5 if is_bitmap else centre[:2] + 0.5
     )
+    largest = np.minimum(_STRETCH, (centre[:2] + 0.5) / reach)
+    to_source[[0, 1], [0, 1]] = 1 / rng.uniform(1 / _STRETCH, largest)
+    to_source[1, 0] = rng.uniform(-_SLANT, _SLANT)
+    warp = partial(ndimage.affine_transform, matrix=to_source, offset=centre - to_source @ centre, order=1)
+    if is_bitmap:
+        return np.asarray(
+            warp(ndimage.gaussian_filter(levels, 0.8), mode="grid-constant") > rng.uniform(*_INK_LEVELS)
+        )
+    return np.asarray(warp(levels, mode="nearest").clip(0, 1))
 
 
 def _blends(codes: Floats, count: int, rng: np.random.Generator) -> Floats:

@@ -14,7 +14,7 @@ from qdfast.storage import State
 Phenotype = Literal["image", "array"]
 PHENOTYPES = (None, "image", "array")
 _MOST_COLUMNS = 4
-"""A matrix of reals that is this narrow holds coordinates, such as a trajectory's, and not pixels."""
+"""A matrix of numbers that is this narrow holds coordinates, such as a trajectory's, and not pixels."""
 
 
 @dataclass(frozen=True)
@@ -86,9 +86,11 @@ def as_phenotypes(name: str, values: ArrayLike, kind: Phenotype | None = None) -
 def _is_image(array: Array, kind: Phenotype | None) -> bool:
     if kind or not (array.ndim == 3 or array.shape[3:] == (3,)):
         return kind == "image"
-    if array.dtype.kind != "f":
-        return array.ndim == 3 or array.dtype.kind != "b"
+    if array.dtype.kind == "b":
+        return array.ndim == 3
     if array.ndim == 3 and min(array.shape[1:]) <= _MOST_COLUMNS:
         return False
+    if array.dtype.kind != "f":  # out of range they are refused, since other rows may already be scaled
+        return True
     is_in_range = not (array.min(initial=0) < 0 or array.max(initial=0) > 1)
     return is_in_range or checks.black_and_white(array) is not None

@@ -34,6 +34,11 @@ class LatentSpace:
         """Kept when `vae` is retrained in latent search, so that each solution keeps its image."""
         self._first_fits = self.retrainings = 0
 
+    @property
+    def latent_dim(self) -> int:
+        """Also before the VAE is made."""
+        return (self.vae or self._new_vae(0)).latent_dim
+
     def take_sizes_and_device(self, model: "VAE") -> None:
         """Make the run's own VAE like `model`. Its seed still follows from the run's."""
         default = vae_class()(device="cpu")

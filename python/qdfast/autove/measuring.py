@@ -24,8 +24,10 @@ class Measurer:
         """What the user's encoder last learned from. No file holds an encoder, so it learns this again."""
 
     def take_encoder(self, encoder: Encoder | None) -> None:
-        if (encoder is None) == (self._settings["measures"] == "encoder"):
-            raise TypeError('encoder= and measures="encoder" must be given together')
+        if encoder is None and self._settings["measures"] == "encoder":
+            raise TypeError("this run takes its measures from an encoder, so each call needs encoder=")
+        if encoder is not None and self._settings["measures"] != "encoder":
+            raise TypeError(f'encoder= needs measures="encoder", but they are {self._settings["measures"]!r}')
         self._encoder = None if encoder is None else OwnEncoder(encoder)
         self._has_new_encoder = encoder is not None
         if self._encoder and self._settings["retrain_every"] and not self._encoder.can_learn:
@@ -79,8 +81,9 @@ class Measurer:
             return
         phenotypes = archive.data(field)
         if self._encoder:
-            self.begin(phenotypes)
+            self._encoder.fit(phenotypes)
         else:
             self._latent_space.retrain(phenotypes, after_epoch)
         archive.remap(self.measures(phenotypes, archive.measure_dim))
+        self.fitted_to = phenotypes if self._encoder else None
         self._latent_space.retrainings += 1

@@ -7,28 +7,29 @@ from numpy.typing import NDArray
 
 from qdfast._base.checks import Array, Floats
 from qdfast._base.threads import one_blas_thread
+from qdfast.autove.scale import Scale
 
 _CHUNK = 256
 _MOST_QUERIES = 1000
 
 
 class Overlap:
-    """Tanimoto's a.b / (a.a + b.b - a.b), which is 1 for equal phenotypes.
+    """It is 1 for equal phenotypes, and falls towards 0 as they differ.
 
-    For bitmaps that is the pixels set in both over those set in either. Other phenotypes are measured from
-    the mean example, so that a shared background counts for nothing.
+    For black-and-white ones it is the entries set in both over those set in either. For others it is
+    1 / (1 + their squared distance), where the examples lie at a mean squared distance of 1 from their mean.
     """
 
     def __init__(self, examples: Array) -> None:
-        is_binary = examples.dtype.kind == "b"
-        self._centre = None if is_binary else examples.mean(axis=0)
-        self._unit = 1 if is_binary else np.ptp(examples) or 1
+        self._scale = (
+            None if examples.dtype.kind == "b" else Scale.of(examples, is_image=examples.dtype == np.float32)
+        )
         self._examples = self._vectors(examples)
         self._squares = np.square(self._examples).sum(axis=1)
 
     def paired(self, first: Array, second: Array) -> Floats:
         a, b = self._vectors(first), self._vectors(second)
-        return _tanimoto((a * b).sum(axis=1), (a * a + b * b).sum(axis=1))
+        return self._from_sums((a * b).sum(axis=1), (a * a + b * b).sum(axis=1))
 
     def nearest(self, phenotypes: Array) -> tuple[NDArray[np.intp], Floats]:
         """For each phenotype, the example that it overlaps most, and that overlap."""
@@ -44,15 +45,16 @@ class Overlap:
         return nearest[np.isfinite(nearest)]
 
     def _vectors(self, phenotypes: Array) -> NDArray[np.float32]:
-        values = phenotypes if self._centre is None else (phenotypes - self._centre) / self._unit
-        return values.reshape(len(values), math.prod(values.shape[1:])).astype(np.float32)
+        values = self._scale.apply(phenotypes) if self._scale else phenotypes.astype(np.float32)
+        return values.reshape(len(values), math.prod(values.shape[1:]))
 
     def _with_examples(self, vectors: NDArray[np.float32]) -> Floats:
         with one_blas_thread():  # its waiting threads would hold up torch's
             products = vectors @ self._examples.T
-        return _tanimoto(products, np.square(vectors).sum(axis=1)[:, None] + self._squares)
+        return self._from_sums(products, np.square(vectors).sum(axis=1)[:, None] + self._squares)
 
-
-def _tanimoto(products: Array, squares: Array) -> Floats:
-    either = (squares - products).astype(float)
-    return np.asarray(np.divide(products, either, out=np.ones_like(either), where=either > 0))
+    def _from_sums(self, products: Array, squares: Array) -> Floats:
+        """From a.b and a.a + b.b."""
+        apart = np.maximum(squares - 2 * products, 0).astype(float)
+        shared = self._examples.shape[1] if self._scale else products
+        return np.asarray(np.divide(shared, shared + apart, out=np.ones_like(apart), where=apart > 0))

@@ -1,5 +1,6 @@
 """The user's own way to turn phenotypes into measures."""
 
+import sys
 from collections.abc import Callable
 from typing import Any, Protocol, TypeAlias, runtime_checkable
 
@@ -7,6 +8,8 @@ from numpy.typing import ArrayLike
 
 from qdfast._base import checks, users_code
 from qdfast._base.checks import Array, Floats
+
+_RESULT = "the result of encoder"
 
 
 @runtime_checkable
@@ -26,9 +29,9 @@ class OwnEncoder:
 
     def __init__(self, encoder: Encoder) -> None:
         self._encoder, self.can_learn = encoder, isinstance(encoder, Transformer)
-        if not (self.can_learn or callable(encoder)):
+        if isinstance(encoder, type) or not (self.can_learn or callable(encoder)):
             raise TypeError(
-                f"encoder must be a function, or have the methods fit and transform; got {encoder!r}"
+                f"encoder must be a function, or an object with the methods fit and transform; got {encoder!r}"
             )
 
     def fit(self, phenotypes: Array) -> None:
@@ -39,8 +42,28 @@ class OwnEncoder:
         if isinstance(self._encoder, Transformer):
             found = users_code.call(self._encoder.transform, _flat(phenotypes))
         else:
-            found = users_code.call(self._encoder, phenotypes.copy())
-        return checks.floats("the result of encoder", found, (len(phenotypes), measure_dim)).copy()
+            found = _call(self._encoder, phenotypes.copy())
+        found = checks.numeric(_RESULT, found)
+        try:
+            return checks.floats(
+                _RESULT, found[:, None] if found.ndim == 1 else found, (len(phenotypes), measure_dim)
+            ).copy()
+        except ValueError as error:
+            error.add_note(
+                "It needs a row for each phenotype, with the same number of measures throughout a run."
+            )
+            raise
+
+
+def _call(function: Callable[[Any], ArrayLike], phenotypes: Array) -> ArrayLike:
+    """A torch module gets a tensor like its own weights."""
+    torch = sys.modules.get("torch")
+    if not (torch and isinstance(function, torch.nn.Module)):
+        return users_code.call(function, phenotypes)
+    with torch.no_grad():
+        return users_code.call(
+            function, torch.from_numpy(phenotypes).to(next(function.parameters(), torch.empty(0)))
+        )
 
 
 def _flat(phenotypes: Array) -> Floats:

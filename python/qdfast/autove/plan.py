@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from qdfast._base import checks, users_code
-from qdfast._base.checks import Array
+from qdfast._base.checks import Array, Floats
 from qdfast.autove.drawing import Drawer, Objective, ObjectiveInput, Render, Scorer, form_column
 from qdfast.autove.engine import Engine
 from qdfast.autove.form import Form
@@ -35,7 +35,8 @@ class AutoVEPlan(Plan):
     ) -> None:
         self._engine, self.target, self._progress = engine, target, progress
         self._tries_examples = engine.keeps_family and objective is not None
-        scorer, kind = Scorer(objective, takes), engine.settings["phenotype"]
+        self._scorer = scorer = Scorer(objective, takes)
+        kind = engine.settings["phenotype"]
         checks.function("render", render, optional=engine.is_latent and not engine.must_draw_start)
         if objective is None and engine.is_latent and not engine.keeps_family:
             raise TypeError("latent search needs an objective, or else images and a novelty")
@@ -110,12 +111,19 @@ class AutoVEPlan(Plan):
     def _open_start(self) -> Job:
         engine = self._engine
         if engine.keeps_family:
-            engine.train(engine.images, self._progress, self.save_if_due)
-            assert engine.latent_space.vae
-            return engine.ledger.open(Job(_START, engine.latent_space.vae.encode(self._tried_examples())))
+            return engine.ledger.open(Job(_START, self._codes_of_tried_examples()))
         job = Job(_START, engine.starting_solutions())
         job.task = _RENDER if engine.is_latent else EVALUATE
         return engine.ledger.open(job)
+
+    def _codes_of_tried_examples(self) -> Floats:
+        """An objective that has no use for them is tried before the training, so that a mistake costs none."""
+        engine, examples = self._engine, self._tried_examples()
+        if not self._scorer.takes_solutions:
+            return np.zeros((len(examples), engine.latent_space.latent_dim))
+        engine.train(engine.images, self._progress, self.save_if_due)
+        assert engine.latent_space.vae
+        return engine.latent_space.vae.encode(examples)
 
     def _tried_examples(self) -> Array:
         examples = self._engine.images

@@ -15,7 +15,7 @@ from qdfast.archives import Archive
 from qdfast.archives.voronoi import MAX_CAPACITY
 from qdfast.autove.drawing import Objective, ObjectiveInput, Render
 from qdfast.autove.engine import Engine
-from qdfast.autove.export import DEFAULT_PNG_SIZE, TABLE, export_elites
+from qdfast.autove.export import DEFAULT_PNG_SIZE, export_elites
 from qdfast.autove.form import PHENOTYPES, Phenotype, as_phenotypes
 from qdfast.autove.latent_space import LatentSpace, vae_class
 from qdfast.autove.own_encoder import Encoder
@@ -54,7 +54,8 @@ class AutoVE(Frozen, Resumable):
         capacity: The elites to keep.
         initial: Solutions to start from. The default is a Sobol sample of `capacity`.
         batch_size: Children in a generation.
-        sigma: Their noise, as a share of each gene's range, or in a family of the examples' spread.
+        sigma: Their noise, as a share of each gene's range. In a family, that range is three standard
+            deviations of the examples' latent means.
         threshold: A decoded pixel is set above this share of its image's maximum. The default is 0.5 with a
             `novelty`, and the paper's 0.9 without. Grey and colour images stay as they are decoded.
         solid: Whether a decoded bitmap is kept as its largest part with holes filled. By default it is if
@@ -218,6 +219,11 @@ class AutoVE(Frozen, Resumable):
         failures, children = (history[name][-1] - history[name][0] for name in ("failures", "evaluations"))
         if failures > 0.9 * children:
             users_code.warn(f"{failures:,} of {children:,} children failed{self._advice_on_failures()}")
+        elif self.engine.family and len(self.archive) < self.engine.settings["capacity"] < children / 10:
+            users_code.warn(
+                f"only {len(self.archive):,} different members of the family were found; more examples or "
+                "larger images give more"
+            )
         return self
 
     def export(self, folder: PathLike, *, size: int = DEFAULT_PNG_SIZE) -> Path:
@@ -226,8 +232,9 @@ class AutoVE(Frozen, Resumable):
         The PNG files go into `shapes/`, and are `size` pixels on their longer side. Black-and-white shapes
         get smooth outlines, which also go into `outlines/` as SVG. An earlier export there is replaced.
         """
-        root = checks.path("folder", folder)
-        return export_elites(self.engine, self.archive, root, size, replace=(root / TABLE).exists())
+        return export_elites(
+            self.engine, self.archive, checks.path("folder", folder), checks.integer("size", size)
+        )
 
     def get_state(self) -> State:
         return self.identity() | self.engine.get_state()
@@ -258,7 +265,7 @@ class AutoVE(Frozen, Resumable):
 
     def _advice_on_failures(self) -> str:
         if self.engine.keeps_family:
-            return "; more examples or a lower novelty lets more of them belong to the family"
+            return "; they were no new members of the family, or else the objective failed them"
         return (
             "; a lower threshold or a better-trained VAE gives whole shapes" if self.engine.is_latent else ""
         )
@@ -271,6 +278,10 @@ def _refuse_conflicts(settings: State, images: Array | None, vae: "VAE | None") 
         raise ValueError("AutoVE needs bounds, images or a trained vae to start from")
     if images is not None and not len(images):
         raise ValueError("images must hold at least one image")
+    if images is not None and images.ndim == 2 and images.dtype.kind == "b" and not settings["phenotype"]:
+        raise ValueError(
+            f'images has the shape {images.shape} of one image; for a batch of vectors, give phenotype="array"'
+        )
     if settings["novelty"] is not None and (images is None or settings["search"] != "latent"):
         raise ValueError('novelty needs images and search="latent"')
     if settings["measures"] == "encoder" and settings["bounds"] is None and images is None:

@@ -57,14 +57,18 @@ def encoded(images: Array, formats: Sequence[str], size: int | None) -> dict[str
     }
 
 
-def write_numbered(contents: list[bytes], folder: Path, suffix: str, *, replace: bool = False) -> list[Path]:
-    """Numbered files that are left from a larger set are refused, or with `replace` deleted."""
-    digits = max(4, len(str(len(contents))))
-    paths = [folder / f"{index:0{digits}}.{suffix}" for index in range(len(contents))]
-    for stale in sorted({path for path in folder.glob(f"*.{suffix}") if path.stem.isdigit()} - set(paths)):
-        if not replace:
-            raise FileExistsError(f"{stale} is from a larger set, and would be mixed with this one")
-        stale.unlink()
+def numbered_paths(count: int, folder: Path, suffix: str) -> list[Path]:
+    return [folder / f"{index:0{max(4, len(str(count)))}}.{suffix}" for index in range(count)]
+
+
+def numbered_files(folder: Path, suffix: str) -> set[Path]:
+    return {path for path in folder.glob(f"*.{suffix}") if path.stem.isdigit()}
+
+
+def write_numbered(contents: list[bytes], folder: Path, suffix: str) -> list[Path]:
+    paths = numbered_paths(len(contents), folder, suffix)
+    if stale := numbered_files(folder, suffix) - set(paths):
+        raise FileExistsError(f"{min(stale)} is from a larger set, and would be mixed with this one")
     for path, content in zip(paths, contents, strict=True):
         with replacing(path) as file:
             file.write(content)

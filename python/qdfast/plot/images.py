@@ -41,6 +41,8 @@ def gallery(
         count: The most images to show. They are taken evenly, not by their objective.
     """
     if hasattr(images, "archive") or hasattr(images, "field_list"):
+        if field not in archive_of(images).field_list:
+            raise ValueError(f"a gallery needs images in the field {field!r}, which these elites do not have")
         images, objective, measures = archive_of(images).data([field, "objective", "measures"], "tuple")
     values = checks.numeric("images", images)
     if values.ndim == 4:

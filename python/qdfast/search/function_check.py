@@ -117,7 +117,10 @@ class FunctionCheck:
         if self._settings.on_change == "keep" or not witness.probes:
             return False
         is_redefined = witness.name == self._name(key) and "<lambda>" not in self._name(key)
-        return witness.last_seen is None or is_redefined or self._is_strict
+        shorter, longer = sorted([witness.name or "", self._name(key)], key=len)
+        # An optional function, such as AutoVE's objective, is more likely forgotten than dropped on purpose.
+        has_come_or_gone = not shorter or longer.startswith(f"{shorter}, ")
+        return witness.last_seen is None or is_redefined or has_come_or_gone or self._is_strict
 
     def _find_change(self, witness: Witness, key: str, evaluate: Callable[[Columns], Columns]) -> str | None:
         now, is_refusing = self._fingerprints[key], self._settings.on_change == "refuse"

@@ -17,9 +17,9 @@ from qdfast._base.checks import Array, Floats
 from qdfast._base.frozen import Frozen
 from qdfast._base.progress import progress_bar
 from qdfast.autove.form import PHENOTYPES, Form, Phenotype, as_phenotypes
+from qdfast.autove.scale import Scale
 from qdfast.autove.vae.architecture import MAX_LATENT_DIM, MAX_WIDTH, Singles, architecture_for
 from qdfast.autove.vae.backend import Backend, Network
-from qdfast.autove.vae.dense import Scale
 from qdfast.autove.vae.devices import UnusableDevice, device_name
 from qdfast.autove.vae.training import (
     HISTORY,

@@ -17,7 +17,6 @@ from qdfast._base import checks, users_code
 from qdfast._base.checks import Array
 from qdfast.autove import AutoVE
 from qdfast.autove.drawing import Objective, Scorer
-from qdfast.autove.export import DEFAULT_PNG_SIZE
 from qdfast.autove.family import DEFAULT_NOVELTY
 from qdfast.autove.plan import AutoVEPlan
 from qdfast.experiments.options import AutoVEOptions, ChangeableOptions
@@ -46,7 +45,7 @@ from qdfast.storage import State
 if TYPE_CHECKING:
     from qdfast.autove.vae import VAE
 
-_SINCE_0_1_0 = {"family": True, "colour": False}
+_SINCE_0_1_0 = {"colour": False}
 _WITNESSES = "function_check.npz"
 """Lets a finished run check its objective after its checkpoint has been deleted."""
 
@@ -87,6 +86,7 @@ def run(
         )
 
     wanted = asdict(options) | _resolved(system) | {"generations": generations}
+    del wanted["family"]  # the novelty says it
     with _in_our_words(), claimed(out, "autove", wanted, may_grow="generations", added=_SINCE_0_1_0):
         summary = summary_if_finished(out, "generations", generations)
         if summary and not options.objective:
@@ -106,7 +106,7 @@ def run(
         (out / SUMMARY).unlink(missing_ok=True)  # that of a smaller budget or an earlier objective
         if options.objective:
             storage.write(out / _WITNESSES, "function check", system.engine.ledger.get_state()["witnesses"])
-        return write_results(out, system, png_size or DEFAULT_PNG_SIZE)
+        return write_results(out, system, png_size)
 
 
 def _finished(out: Path, summary: State, png_size: int | None) -> State:

@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
+from PIL import Image
+
 from qdfast import plot
 from qdfast.autove import AutoVE
-from qdfast.autove.export import FOLDERS, export_elites
+from qdfast.autove.export import DEFAULT_PNG_SIZE, FOLDERS, TABLE
 from qdfast.experiments.runs.folder import (
     SUMMARY,
     new_figure,
@@ -13,12 +15,12 @@ from qdfast.experiments.runs.folder import (
     write_figure,
     write_json,
 )
-from qdfast.images.writing import encoded, write_numbered
+from qdfast.images.writing import encoded, numbered_files, write_numbered
 from qdfast.metrics.diversity import pure_diversity
 from qdfast.storage import State
 
 
-def write_results(out: Path, system: AutoVE, png_size: int) -> State:
+def write_results(out: Path, system: AutoVE, png_size: int | None) -> State:
     elites = system.archive.data(["solution", "objective", "measures", "bitmap"])
     stats, vae, images = system.archive.stats, system.vae, elites["bitmap"]
     summary: State = {
@@ -32,9 +34,14 @@ def write_results(out: Path, system: AutoVE, png_size: int) -> State:
     }
     if system.engine.settings["measures"] == "pixels":
         summary["note"] = "Pixel niching selects on the same distance that pure diversity measures."
+    if system.engine.family and (cause := system.engine.family.limits.eased_because):
+        summary["warning"] = f"The family's limits were eased, since {cause}."
     write_arrays(out / "elites.npz", elites)
     write_arrays(out / "history.npz", system.search.history)
-    export_elites(system.engine, system.archive, out, png_size, replace=True)
+    if not (out / TABLE).exists():  # 0.1.0 wrote these without a table
+        for path in numbered_files(out / FOLDERS["png"], "png"):
+            path.unlink()
+    system.export(out, size=png_size or _earlier_png_size(out))
 
     figure = new_figure(9, 8)
     plot.gallery(system, ax=figure.add_subplot(), count=256).set_title(
@@ -55,4 +62,12 @@ def write_results(out: Path, system: AutoVE, png_size: int) -> State:
 
 def resize_pngs(out: Path, png_size: int) -> None:
     pngs = encoded(read_arrays(out / "elites.npz")["bitmap"], ["png"], png_size)["png"]
-    write_numbered(pngs, out / FOLDERS["png"], "png", replace=True)
+    write_numbered(pngs, out / FOLDERS["png"], "png")
+
+
+def _earlier_png_size(out: Path) -> int:
+    """A run that goes on keeps its size."""
+    if (out / TABLE).exists() and (earlier := next((out / FOLDERS["png"]).glob("0*.png"), None)):
+        with Image.open(earlier) as picture:
+            return max(picture.size)
+    return DEFAULT_PNG_SIZE
