@@ -17,6 +17,7 @@ from qdfast.autove.latent_space import vae_class
 from qdfast.autove.own_encoder import Encoder
 from qdfast.emitters import Emitter, from_settings
 from qdfast.meta import MapKind, MetaEvolution
+from qdfast.meta.control import Control
 from qdfast.meta.scoring import MetaFitness
 from qdfast.meta.system import GENERATIONS_PER_MAP, POPULATION, START_SIZE, default_emitters
 from qdfast.search import Evaluate
@@ -64,6 +65,8 @@ class _MetaSettings(TypedDict, total=False):
     initial: int | ArrayLike
     population: int
     generations_per_map: int
+    mutation_control: Control
+    generations_control: Control
     capacity: int | None
     bin_size: int
     seed: int | None

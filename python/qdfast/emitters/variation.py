@@ -13,6 +13,9 @@ from qdfast.archives import Archive
 from qdfast.emitters.built_in import BuiltIn, check_sigma, per_gene
 from qdfast.space import Space
 
+GAUSSIAN_SHARE, ISO_SHARE = 0.1, 0.01
+"""The default noise of each emitter, as a share of a gene's range."""
+
 
 class VariationEmitter(BuiltIn):
     """On a built-in archive, a search skips `ask` and runs the `operator` on the elites inside the core."""
@@ -55,7 +58,7 @@ class GaussianEmitter(VariationEmitter):
 
     def operator(self, space: Space) -> _core.Variation:
         return _core.Variation.gaussian(
-            self.batch_size, space.bounds, per_gene("sigma", self.sigma, space, 0.1)
+            self.batch_size, space.bounds, per_gene("sigma", self.sigma, space, GAUSSIAN_SHARE)
         )
 
 
@@ -80,7 +83,7 @@ class IsoLineEmitter(VariationEmitter):
         self.line_sigma = checks.positive("line_sigma", line_sigma)
 
     def operator(self, space: Space) -> _core.Variation:
-        iso_sigma = per_gene("iso_sigma", self.iso_sigma, space, 0.01)
+        iso_sigma = per_gene("iso_sigma", self.iso_sigma, space, ISO_SHARE)
         return _core.Variation.iso_line(self.batch_size, space.bounds, iso_sigma, self.line_sigma)
 
 

@@ -26,9 +26,9 @@ _MUTATION = LatticeEmitter(steps=40, rate=0.125, batch_size=400)
 
 
 def evolve_arm(*, evaluations: int, **options: Unpack[MetaOptions]) -> MetaEvolution:
-    """`meta_evolve` on the arm."""
+    """`meta_evolve` on the arm, with the paper's method."""
     problem = arm.Problem("features")
-    options = MetaOptions(emitters=[_MUTATION], initial=_START) | options
+    options = MetaOptions(feature_map="nonlinear", emitters=[_MUTATION], initial=_START) | options
     return meta_evolve(
         problem,
         arm.meta_fitness,

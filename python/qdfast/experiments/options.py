@@ -69,6 +69,10 @@ class MetaOptions:
     """The budget. The paper's is 100,000,000."""
     feature_map: Literal["nonlinear", "linear", "selection"] = "nonlinear"
     """The form of the evolved map."""
+    mutation_control: Literal["static", "annealing", "gene"] = "static"
+    """Keep the mutation rate at 0.125, lower it from 1 to 0.001 over the run, or evolve it with each map."""
+    generations_control: Literal["static", "annealing", "gene"] = "static"
+    """Give each map 5 generations, lower them from 50 to 1 over the run, or evolve them with each map."""
     repertoire: Literal["map", "cover"] = "map"
     """Keep the evolved map's elites, or choose poses from the database to cover many damages."""
 

@@ -9,7 +9,7 @@ from qdfast import _core
 from qdfast._base import checks
 from qdfast._base.checks import Floats
 from qdfast.archives import GridArchive
-from qdfast.emitters import Emitter
+from qdfast.meta.control import ParameterControl
 from qdfast.meta.database import Database
 from qdfast.meta.evolver import MapEvolver
 from qdfast.meta.feature_map import FeatureMap
@@ -28,9 +28,9 @@ class Stream(IntEnum):
 
 class Engine:
     def __init__(
-        self, settings: State, seed: int, emitters: Sequence[Emitter], database: Database, evolver: MapEvolver
+        self, settings: State, seed: int, control: ParameterControl, database: Database, evolver: MapEvolver
     ) -> None:
-        self.settings, self.seed, self.emitters = settings, seed, emitters
+        self.settings, self.seed, self.control = settings, seed, control
         self.database, self.evolver, self.ledger = database, evolver, Ledger()
         self.history: list[list[float]] = []
         self.evaluations = 0

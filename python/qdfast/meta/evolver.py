@@ -15,8 +15,9 @@ _HALF_RANGE = 1.5
 
 
 class MapEvolver:
-    def __init__(self, middle: FeatureMap, population: int) -> None:
-        self.middle, self._population, genes = middle, population, len(middle.genotype)
+    def __init__(self, middle: FeatureMap, population: int, *, has_control_gene: bool) -> None:
+        self.middle, self._population, self._weights = middle, population, len(middle.genotype)
+        genes = self._weights + has_control_gene
         self._cma = CMA(1, genes, population, diagonal=genes > 2 * MOST_FULL_GENES)
         self.best: tuple[float, Floats] | None = None
         """The highest score so far, and its point."""
@@ -27,7 +28,10 @@ class MapEvolver:
 
     def map_at(self, point: Floats) -> FeatureMap:
         low, high = self.middle.gene_range
-        return self.middle.with_genotype(((low + high) / 2 + point * (high - low) / 3).clip(low, high))
+        return self.middle.with_genotype(_genes_at(point[: self._weights], low, high))
+
+    def control_gene_at(self, point: Floats) -> float:
+        return float(_genes_at(point[-1:], 0, 1)[0])
 
     def sample(self, key: int) -> Floats:
         noise = np.empty((1, self._population, self._cma.dim))
@@ -47,3 +51,7 @@ class MapEvolver:
     def set_state(self, state: State) -> None:
         self._cma.set_state(state["cma"])
         self.best = state["best"] and (float(state["best"][0]), state["best"][1])
+
+
+def _genes_at(point: Floats, low: float, high: float) -> Floats:
+    return np.asarray(((low + high) / 2 + point * (high - low) / 3).clip(low, high))

@@ -85,10 +85,11 @@ class MetaPlan(Plan):
             return rounds.Reevaluation(engine, self._call)
         ledger.remembered, ledger.jobs = ledger.remembered | ledger.jobs, {}
         if engine.evaluations < self.target and not self.is_stopped:
-            kind = rounds.MetaGeneration if len(engine.database) else rounds.Start
-            return kind(
-                engine, self._call, sys.maxsize if self._may_pass_budget else self.target - engine.evaluations
-            )
+            left = self.target - engine.evaluations
+            budget = sys.maxsize if self._may_pass_budget else left
+            if not len(engine.database):
+                return rounds.Start(engine, self._call, budget)
+            return rounds.MetaGeneration(engine, self._call, budget, left / self.target)
         if engine.meta_fitness is None and len(engine.database):
             return rounds.FinalScore(engine, self._call, self._draws)
         return None

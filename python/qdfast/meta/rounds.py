@@ -13,6 +13,7 @@ from qdfast._base import signals
 from qdfast._base.checks import Floats
 from qdfast.archives import GridArchive
 from qdfast.archives.store import failed_rows
+from qdfast.meta.control import Effort
 from qdfast.meta.engine import Engine, Offer, Stream
 from qdfast.meta.feature_map import FeatureMap
 from qdfast.meta.scoring import META_FITNESS, score_of, scoring_arguments, scoring_job
@@ -54,17 +55,23 @@ class _MapRun:
         archive: GridArchive,
         index: int,
         budget: int,
+        effort: Effort,
         initial: int | Floats | None = None,
     ) -> None:
         self._round, self._feature_map, self.archive = owner, feature_map, archive
         engine, self.offers = owner.engine, list[Offer]()
-        self.rows_left, seed = budget, engine.key(Stream.SEARCH, index)
+        self._rows_left, self._generations = budget, effort.generations
+        seed = engine.key(Stream.SEARCH, index)
         self._search = Search(
-            archive, engine.emitters, bounds=engine.settings["bounds"], initial=initial, seed=seed
+            archive, effort.emitters, bounds=engine.settings["bounds"], initial=initial, seed=seed
         ).engine
 
+    @property
+    def is_finished(self) -> bool:
+        return len(self.offers) == self._generations or not self._rows_left
+
     def ask(self, number: int) -> Job:
-        self._batch = self._search.open_batch(self.rows_left)
+        self._batch = self._search.open_batch(self._rows_left)
         return self._round.engine.ledger.open(Job(number, self._batch.solutions))
 
     def arguments(self, job: Job) -> Columns:
@@ -74,7 +81,7 @@ class _MapRun:
         self._batch.solutions, objective, features = offer = self._round.offer(job)
         self._search.close_batch(self._batch, objective, self._feature_map(features), {"features": features})
         self.offers.append(offer)
-        self.rows_left -= len(objective)
+        self._rows_left -= len(objective)
 
 
 class Start(Round):
@@ -90,7 +97,7 @@ class Start(Round):
         engine, initial, middle = self.engine, self.engine.settings["initial"], self.engine.evolver.middle
         if engine.evaluations and isinstance(initial, np.ndarray):
             initial = len(initial)  # given solutions that all failed are not tried again
-        self._run = _MapRun(self, middle, engine.build(middle), 0, self._budget, initial)
+        self._run = _MapRun(self, middle, engine.build(middle), 0, self._budget, engine.control.usual, initial)
         return self._run.ask(engine.first_job)
 
     def arguments(self, job: Job) -> Columns:
@@ -105,25 +112,30 @@ class Start(Round):
 class MetaGeneration(Round):
     """Each map gets some batches and then a score. The maps are independent, so they may run side by side."""
 
-    def __init__(self, engine: Engine, call: EvaluateCall, budget: int) -> None:
-        """The maps share the `budget` equally, if it does not last for all their batches."""
+    def __init__(self, engine: Engine, call: EvaluateCall, budget: int, share_left: float) -> None:
+        """The maps share the `budget` equally, if it does not last for all their batches.
+
+        `share_left` is the part of the whole run's budget that is not yet spent.
+        """
         super().__init__(engine, call)
         self._points = engine.evolver.sample(engine.key(Stream.MAPS))
         maps = [engine.evolver.map_at(point) for point in self._points]
         archives = engine.database.build(maps, engine.settings["dims"])
-        self._runs = [
-            _MapRun(self, *pair, index, (budget + index) // len(maps))
-            for index, pair in enumerate(zip(maps, archives, strict=True))
+        efforts = [
+            engine.control.effort(share_left, engine.evolver.control_gene_at(point)) for point in self._points
         ]
-        self._batches = engine.settings["generations_per_map"]
+        self._runs = [
+            _MapRun(self, feature_map, archive, index, (budget + index) // len(maps), effort)
+            for index, (feature_map, archive, effort) in enumerate(zip(maps, archives, efforts, strict=True))
+        ]
+        self._batches = engine.control.most_generations
         self._scored: dict[int, Columns] = {}
 
     def ask(self, active: Mapping[int, Job]) -> Job | None:
         for index, run in enumerate(self._runs):
             number = self.engine.first_job + index * (self._batches + 1) + len(run.offers)
             if number not in active and index not in self._scored:
-                is_filled = len(run.offers) == self._batches or not run.rows_left
-                return self.engine.ledger.open(scoring_job(number)) if is_filled else run.ask(number)
+                return self.engine.ledger.open(scoring_job(number)) if run.is_finished else run.ask(number)
         return None
 
     def arguments(self, job: Job) -> Columns:

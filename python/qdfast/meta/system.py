@@ -12,6 +12,7 @@ from qdfast._base.frozen import Frozen
 from qdfast.archives import GridArchive
 from qdfast.archives.extents import warn_if_outside
 from qdfast.emitters import BuiltIn, Emitter, GaussianEmitter, IsoLineEmitter, from_settings
+from qdfast.meta.control import Control, Effort, ParameterControl
 from qdfast.meta.database import Database
 from qdfast.meta.engine import HISTORY, Engine
 from qdfast.meta.evolver import MapEvolver
@@ -50,6 +51,11 @@ class MetaEvolution(Frozen, Resumable):
         initial: The size of the starting sample, or an array of solutions.
         population: Feature maps tried in each meta-generation.
         generations_per_map: The generations of MAP-Elites that each of them gets.
+        mutation_control: How the mutation rate moves between 0.008 and 8 times the emitters' own. "annealing"
+            lowers it as the budget is spent, and "gene" evolves it with each map. A Gaussian or iso+line
+            emitter has no rate, so its noise is scaled.
+        generations_control: The same for the generations of each map, between 1 and 10 times
+            `generations_per_map`.
         capacity: Of the database; see `Database`.
         bin_size: Of the database.
         seed: Decides every draw. None draws a fresh one.
@@ -69,6 +75,8 @@ class MetaEvolution(Frozen, Resumable):
         initial: int | ArrayLike = START_SIZE,
         population: int = POPULATION,
         generations_per_map: int = GENERATIONS_PER_MAP,
+        mutation_control: Control = "static",
+        generations_control: Control = "static",
         capacity: int | None = None,
         bin_size: int = 5000,
         seed: int | None = None,
@@ -93,13 +101,16 @@ class MetaEvolution(Frozen, Resumable):
             "initial": checked.start.initial,
             "population": checks.integer("population", population, 2, 1000),
             "generations_per_map": checks.integer("generations_per_map", generations_per_map, 1, 10_000),
+            "mutation_control": mutation_control,
+            "generations_control": generations_control,
             "capacity": database.capacity,
             "bin_size": database.bin_size,
             "seed": None if seed is None else key,
         }
-        self.engine = Engine(
-            settings, key, checked.emitters.given, database, MapEvolver(middle, settings["population"])
-        )
+        usual = Effort(checked.emitters.given, settings["generations_per_map"])
+        control = ParameterControl(mutation_control, generations_control, usual, checked.space)
+        evolver = MapEvolver(middle, settings["population"], has_control_gene=control.has_gene)
+        self.engine = Engine(settings, key, control, database, evolver)
 
     unkept = tuple(users_code.parameter_names(__init__))
 

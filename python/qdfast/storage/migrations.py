@@ -188,7 +188,9 @@ def _meta_evolution_from_1(state: State) -> State:
         ({"solutions": solution[row]}, {"objective": objective[row]}) for row in _sample_rows(objective)
     ]
     database = _database_from_1(state["database"])
-    return state | {"database": database, "progress": [0, 0], "ledger": _ledger_from_1([], samples)}
+    settings = state["settings"] | {"mutation_control": "static", "generations_control": "static"}
+    ledger = _ledger_from_1([], samples)
+    return state | {"settings": settings, "database": database, "progress": [0, 0], "ledger": ledger}
 
 
 MIGRATIONS: list[dict[str, Callable[[State], State]]] = [

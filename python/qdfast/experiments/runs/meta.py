@@ -32,11 +32,14 @@ _SHOWN_DAMAGES = [(0, 0.0), (0, 0.3), (0, 1.0), (2, -0.5), (4, 1.0), (7, -1.0)]
 def run(out: Path, options: MetaOptions) -> State:
     """Run or resume, write the results into `out`, and return the summary."""
     seed, budget = checks.seed(options.seed), checks.integer("evaluations", options.evaluations)
-    with claimed(out, "meta", asdict(options), may_grow="evaluations"):
+    added = {"mutation_control": "static", "generations_control": "static"}
+    with claimed(out, "meta", asdict(options), may_grow="evaluations", added=added):
         if summary := summary_if_finished(out, "evaluations", budget):
             return already_finished(out, summary)
         system = arm_paper.evolve_arm(
             feature_map=options.feature_map,
+            mutation_control=options.mutation_control,
+            generations_control=options.generations_control,
             evaluations=budget,
             seed=seed,
             checkpoint=out / CHECKPOINT,
