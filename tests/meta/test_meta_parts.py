@@ -7,12 +7,15 @@ import qdfast as qd
 from reference import meta as reference
 from reference.archives import best_in_cells
 
-FORMS = ["nonlinear", "linear", "selection"]
+FORMS = ["nonlinear", "linear", "selection", "residual"]
 
 
 def random_map(rng, form, features=14, **sizes):
     middle = qd.FeatureMap(form, ranges=[(0, 1)] * features, **sizes)
-    return middle.with_genotype(rng.uniform(*middle.gene_range, len(middle.genotype)))
+    limits = (
+        (-0.4, 0.45) if form == "residual" else middle.gene_range
+    )  # larger weights clip nearly everything
+    return middle.with_genotype(rng.uniform(*limits, len(middle.genotype)))
 
 
 def filled(objective, features, **settings):
@@ -32,7 +35,7 @@ def test_feature_maps_match_the_reference(rng, form, count, sizes):
 
 
 def test_the_papers_sizes():
-    assert [len(qd.FeatureMap(form, ranges=[(0, 1)] * 14).genotype) for form in FORMS] == [182, 56, 56]
+    assert [len(qd.FeatureMap(form, ranges=[(0, 1)] * 14).genotype) for form in FORMS[:3]] == [182, 56, 56]
 
 
 def test_a_map_scales_and_clips_features_and_passes_failures_on():

@@ -14,6 +14,11 @@ def feature_map(form, genotype, features, measure_dim=4, hidden=10):
         )
         units = expit(30 * (features @ first.reshape(hidden, count).T + bias) / (count + 1))
         return expit(30 * (units @ second.reshape(measure_dim, hidden).T + last_bias) / (hidden + 1))
+    if form == "residual":
+        first, second = np.split(genotype, [hidden * (count + 1)])
+        ones = np.ones((len(features), 1))
+        units = (np.hstack([features, ones]) @ first.reshape(hidden, -1).T).clip(0, 1)
+        return (np.hstack([features, units, ones]) @ second.reshape(measure_dim, -1).T).clip(0, 1)
     matrix = genotype.reshape(measure_dim, count)
     if form == "selection":
         return features[:, matrix.argmax(axis=1)]

@@ -12,6 +12,8 @@ from qdfast._base.frozen import Frozen
 from qdfast.storage import State, Stored
 
 MapKind = Literal["nonlinear", "linear", "selection"]
+"""The paper's forms."""
+MapForm = Literal[MapKind, "residual"]
 
 MAX_FEATURES = 1 << 16
 _MAX_UNITS = 1024
@@ -22,12 +24,15 @@ class FeatureMap(Frozen, Stored):
 
     Args:
         form: "nonlinear" is a logistic network with one hidden layer, "linear" takes weighted means of
-            the features, and "selection" picks one feature for each measure.
-        genotype: The weights, row by row; in [-1, 1] if nonlinear and else in [0, 1]. The default is the
-            middle of that range.
+            the features, and "selection" picks one feature for each measure. "residual" is what `meta_evolve`
+            refines a selection into: a weighted sum of the features and of some hidden units.
+        genotype: The weights, row by row; in [-1, 1] if nonlinear, and in [0, 1] if linear or a selection.
+            The default is the middle of that range. A residual map has a row for each hidden unit (the
+            features, then a bias) and one for each measure (the features, the units, then a bias). It scales
+            the features to [0, 1], and clips each unit and measure to that.
         ranges: A (low, high) pair for each base feature. Features are clipped to them.
         measure_dim: The number of measures.
-        hidden: The hidden units of a nonlinear map.
+        hidden: The hidden units of a nonlinear or residual map.
     """
 
     kind = "feature map"
@@ -35,14 +40,14 @@ class FeatureMap(Frozen, Stored):
 
     def __init__(
         self,
-        form: MapKind,
+        form: MapForm,
         genotype: ArrayLike | None = None,
         *,
         ranges: ArrayLike,
         measure_dim: int = 4,
         hidden: int = 10,
     ) -> None:
-        self.form = checks.choice("feature_map", form, get_args(MapKind))
+        self.form = checks.choice("feature_map", form, get_args(MapForm))
         self.ranges = checks.intervals("ranges", ranges)
         self.ranges.flags.writeable = False
         self.feature_dim = checks.integer("the number of ranges", len(self.ranges), 1, MAX_FEATURES)
@@ -50,6 +55,12 @@ class FeatureMap(Frozen, Stored):
         self.hidden = checks.integer("hidden", hidden, 1, _MAX_UNITS)
         if form == "nonlinear":
             self.gene_range, genes = (-1.0, 1.0), self.hidden * (self.feature_dim + self.measure_dim) + 2
+        elif form == "residual":
+            self.gene_range, inputs = (
+                (-_core.MAX_RESIDUAL_WEIGHT, _core.MAX_RESIDUAL_WEIGHT),
+                self.feature_dim + 1,
+            )
+            genes = self.hidden * inputs + self.measure_dim * (inputs + self.hidden)
         else:
             self.gene_range, genes = (0.0, 1.0), self.feature_dim * self.measure_dim
         given = np.full(genes, sum(self.gene_range) / 2) if genotype is None else genotype
@@ -63,11 +74,19 @@ class FeatureMap(Frozen, Stored):
         )
 
     def __repr__(self) -> str:
-        return f"<FeatureMap {self.form}, from {self.feature_dim} features to {self.measure_dim} measures>"
+        form = self.form if self.selected is None else f"selection of {list(self.selected)}"
+        return f"<FeatureMap {form}, from {self.feature_dim} features to {self.measure_dim} measures>"
 
     @property
     def genotype(self) -> Floats:
         return self._genotype.copy()
+
+    @property
+    def selected(self) -> tuple[int, ...] | None:
+        """The feature that each measure is, counted from 0. It is None unless the map is a selection."""
+        if self.form != "selection":
+            return None
+        return tuple(self._genotype.reshape(self.measure_dim, -1).argmax(axis=1).tolist())
 
     def with_genotype(self, genotype: ArrayLike) -> Self:
         """A map of the same form and sizes, with other weights."""

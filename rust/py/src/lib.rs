@@ -40,6 +40,8 @@ mod _core {
     const MAX_EXACT_DIVERSITY_ITEMS: usize = qdfast_core::diversity::MAX_EXACT_ITEMS;
     #[pymodule_export]
     const MAX_IMAGE_SIDE: usize = qdfast_core::shapes::MAX_SIDE;
+    #[pymodule_export]
+    const MAX_RESIDUAL_WEIGHT: f64 = qdfast_core::meta::MAX_RESIDUAL_WEIGHT;
 
     #[pymodule_init]
     fn init(_module: &Bound<'_, PyModule>) -> PyResult<()> {

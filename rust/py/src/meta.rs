@@ -25,6 +25,7 @@ impl FeatureMap {
             "linear" => Kind::Linear,
             "selection" => Kind::Selection,
             "nonlinear" => Kind::Nonlinear { hidden },
+            "residual" => Kind::Residual { hidden },
             _ => return Err(unknown("feature map", kind)),
         };
         meta::FeatureMap::new(kind, feature_dim, measure_dim, read(&genotype)?).map(Self).map_err(to_python)

@@ -15,6 +15,8 @@ const GAIN: f64 = 30.0;
 /// Units and vectors worked on at once: eight sums stay in registers even under AVX2.
 const UNITS: usize = 2;
 const VECTORS: usize = 4;
+/// Keeps every sum of a residual map finite in float32.
+pub const MAX_RESIDUAL_WEIGHT: f64 = 1e9;
 
 #[derive(Clone, Copy)]
 pub enum Kind {
@@ -24,6 +26,9 @@ pub enum Kind {
     Selection,
     /// Genes in [-1, 1]: W1, B1, W2, B2 of a logistic network, each bias a single number.
     Nonlinear { hidden: usize },
+    /// Two layers whose outputs are clipped to [0, 1]. The second takes the features and then the hidden
+    /// units. Each unit has a row of weights that ends in its bias.
+    Residual { hidden: usize },
 }
 
 #[derive(Clone)]
@@ -46,6 +51,18 @@ impl Layer {
             weights.extend((0..inputs).map(|input| std::array::from_fn(|unit| weight(unit, input))));
         }
         Self { weights, inputs, logistic }
+    }
+
+    /// `genes` holds a row for each unit: its weights and then its bias.
+    fn clipped(genes: &[f64], inputs: usize) -> Self {
+        let mut weights = Vec::new();
+        for rows in genes.chunks(UNITS * (inputs + 1)) {
+            let gene =
+                |unit: usize, column| rows.get(unit * (inputs + 1) + column).map_or(0.0, |&gene| gene as f32);
+            let columns = std::iter::once(inputs).chain(0..inputs);
+            weights.extend(columns.map(|column| std::array::from_fn(|unit| gene(unit, column))));
+        }
+        Self { weights, inputs, logistic: false }
     }
 
     /// `genes` holds the matrix and then the bias, all within +-1, so the logistic's input is within +-GAIN.
@@ -97,6 +114,8 @@ impl Layer {
 #[derive(Clone)]
 pub struct FeatureMap {
     layers: Vec<Layer>,
+    /// Whether the second layer takes the features too.
+    is_residual: bool,
     pub feature_dim: usize,
     pub measure_dim: usize,
 }
@@ -105,10 +124,14 @@ impl FeatureMap {
     /// Matrices stand row by row in `genotype`.
     pub fn new(kind: Kind, feature_dim: usize, measure_dim: usize, genotype: &[f64]) -> Result<Self> {
         ensure!(feature_dim > 0 && measure_dim > 0, "a feature map needs a feature and a measure");
-        let lowest = if matches!(kind, Kind::Nonlinear { .. }) { -1.0 } else { 0.0 };
+        let (lowest, highest) = match kind {
+            Kind::Linear | Kind::Selection => (0.0, 1.0),
+            Kind::Nonlinear { .. } => (-1.0, 1.0),
+            Kind::Residual { .. } => (-MAX_RESIDUAL_WEIGHT, MAX_RESIDUAL_WEIGHT),
+        };
         ensure!(
-            genotype.iter().all(|gene| (lowest..=1.0).contains(gene)),
-            "genotype must lie in [{lowest}, 1]"
+            genotype.iter().all(|gene| (lowest..=highest).contains(gene)),
+            "genotype must lie in [{lowest}, {highest}]"
         );
         let by_row = |change: fn(&[f64]) -> Vec<f64>| {
             check_size("genotype", genotype, measure_dim, feature_dim)?;
@@ -123,8 +146,15 @@ impl FeatureMap {
                 let (first, second) = genotype.split_at(hidden * feature_dim + 1);
                 vec![Layer::logistic(first, feature_dim), Layer::logistic(second, hidden)]
             }
+            Kind::Residual { hidden } => {
+                ensure!(hidden > 0, "a residual map needs a hidden unit");
+                let (first_genes, inputs) = (hidden * (feature_dim + 1), feature_dim + hidden);
+                check_size("genotype", genotype, 1, first_genes + measure_dim * (inputs + 1))?;
+                let (first, second) = genotype.split_at(first_genes);
+                vec![Layer::clipped(first, feature_dim), Layer::clipped(second, inputs)]
+            }
         };
-        Ok(Self { layers, feature_dim, measure_dim })
+        Ok(Self { layers, is_residual: matches!(kind, Kind::Residual { .. }), feature_dim, measure_dim })
     }
 
     /// The rough time to map this many entries.
@@ -140,15 +170,18 @@ impl FeatureMap {
         features: &'a [Line],
         scratch: &'a mut Vec<Line>,
     ) -> &'a [Line] {
-        let needed = self.layers.iter().map(Layer::outputs).sum();
+        let copied = if self.is_residual { features.len() } else { 0 };
+        let needed = copied + self.layers.iter().map(Layer::outputs).sum::<usize>();
         scratch.resize(scratch.len().max(needed), Line::ZERO);
-        let (mut inputs, mut spare) = (features, scratch.as_mut_slice());
-        for layer in &self.layers {
-            let (outputs, rest) = spare.split_at_mut(layer.outputs());
-            layer.apply(simd, inputs, outputs);
-            (inputs, spare) = (outputs, rest);
+        scratch[..copied].copy_from_slice(&features[..copied]);
+        let (mut start, mut end) = (0, copied);
+        for (depth, layer) in self.layers.iter().enumerate() {
+            let (below, rest) = scratch.split_at_mut(end);
+            let inputs = if depth == 0 { features } else { below };
+            layer.apply(simd, inputs, &mut rest[..layer.outputs()]);
+            (start, end) = (end, end + layer.outputs());
         }
-        &inputs[..self.measure_dim]
+        &scratch[start..start + self.measure_dim]
     }
 
     /// The measures of rows of features, which are clipped to [0, 1]. A row that is not finite gives NaN.

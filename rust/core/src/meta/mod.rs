@@ -7,7 +7,7 @@ mod rebuild;
 
 pub use cover::select_cover;
 pub use database::{Database, Entries};
-pub use feature_map::{FeatureMap, Kind};
+pub use feature_map::{FeatureMap, Kind, MAX_RESIDUAL_WEIGHT};
 pub use rebuild::{MAX_CELLS, rebuild};
 
 /// Entries in one block of features.
