@@ -1,4 +1,4 @@
-"""The follow-up paper's control of the mutation rate and the generations, against fixed values, on the arm."""
+"""Control of the mutation rate and of the generations for each map, against fixed values, on the arm."""
 
 import argparse
 from collections.abc import Iterator
@@ -38,7 +38,7 @@ def rows(evaluations: int, seeds: int) -> Iterator[list[str]]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--evaluations", type=int, default=25_000_000)
+    parser.add_argument("--evaluations", type=int, default=15_000_000)
     parser.add_argument("--seeds", type=int, default=6)
     options = parser.parse_args()
     header = ["Control", "Meta-fitness (m)", "p", "Targets reached under damage", "p", "Mean objective"]

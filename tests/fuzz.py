@@ -194,9 +194,12 @@ def calls():
         "feature_map": "nonlinear",
         "emitters": None,
     }
-    yield qd.meta_evolve, sizes | unset | {"evaluate": bowl, "meta_fitness": len}
+    given = sizes | unset | {"evaluate": bowl, "meta_fitness": len}
+    yield qd.meta_evolve, given | {"mutation_control": "annealing", "generations_control": "gene"}
+    yield qd.meta_evolve, given | {"feature_map": "auto", "dims": None}
     yield lambda result: qd.meta_evolve(bowl, lambda elites: result, **sizes), {"result": None}
     yield qd.FeatureMap, {"form": "linear", "genotype": None, "ranges": RANGES, "measure_dim": 2, "hidden": 1}
+    yield partial(qd.FeatureMap, "residual", ranges=RANGES, hidden=1), {"genotype": None, "measure_dim": 1}
     yield (feature_map := qd.FeatureMap("linear", ranges=RANGES, measure_dim=1)), {"features": np.eye(2)}
     yield (
         (database := qd.Database(solution_dim=4, ranges=RANGES, capacity=9)).add,

@@ -24,6 +24,7 @@ def evolve(evaluations=6000, evaluate=identity, meta_fitness=spread, **more):
     settings = {
         "bounds": BOX,
         "ranges": BOX,
+        "feature_map": "nonlinear",
         "dims": (6,),
         "initial": 300,
         "generations_per_map": 1,

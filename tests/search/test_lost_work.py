@@ -116,8 +116,13 @@ def test_catch_does_not_hide_a_malformed_result_and_mending_it_is_enough(path):
     assert qd.map_elites(bowl, **settings).archive.stats.failures == 0
 
 
-def test_a_slow_meta_fitness_is_not_called_again(path):
-    calls = []
+@pytest.mark.parametrize("form", ["auto", "nonlinear"])
+def test_a_slow_meta_fitness_is_not_called_again(form, path):
+    calls, unbroken_calls = [], []
+
+    def unbroken(elites, rng):
+        unbroken_calls.append(rng.random())
+        return unbroken_calls[-1]
 
     def meta_fitness(elites, rng):
         calls.append(rng.random())
@@ -125,15 +130,14 @@ def test_a_slow_meta_fitness_is_not_called_again(path):
             raise KeyboardInterrupt
         return calls[-1]
 
-    settings = {"meta_fitness": meta_fitness, "checkpoint": path, "on_change": "keep"}
+    settings = {"meta_fitness": meta_fitness, "feature_map": form, "checkpoint": path, "on_change": "keep"}
     for _ in range(2):
         with pytest.raises(KeyboardInterrupt):
             small_systems.meta(**settings)
     resumed = small_systems.meta(**settings)
-    assert len(calls) == 4 * 2 + 20 + 2
-    assert (
-        resumed.meta_fitness == small_systems.meta(meta_fitness=lambda elites, rng: rng.random()).meta_fitness
-    )
+    assert resumed.meta_fitness == small_systems.meta(meta_fitness=unbroken, feature_map=form).meta_fitness
+    assert len(calls) == len(unbroken_calls) + 2
+    assert form == "auto" or len(unbroken_calls) == 4 * 2 + 20
 
 
 def test_a_cheap_function_writes_no_journal_and_a_slow_one_does(path, monkeypatch):

@@ -160,10 +160,15 @@ def test_large_batches_give_one_result_for_any_workers_and_after_a_break(algorit
         np.testing.assert_equal(outcome(other), outcome(run(1)))
 
 
-def test_meta_evolution_gives_the_serial_result_with_workers():
+@pytest.mark.parametrize("form", ["auto", "nonlinear"])
+def test_meta_evolution_gives_the_serial_result_with_workers(form):
     with ThreadPoolExecutor(5) as pool:
-        side_by_side = small_systems.meta(lambda x: jittery(x)[0], 3, executor=pool, workers=5)
-    np.testing.assert_equal(outcome(side_by_side), outcome(small_systems.meta(closeness, 3)))
+        side_by_side = small_systems.meta(
+            lambda x: jittery(x)[0], 3, feature_map=form, executor=pool, workers=5
+        )
+    np.testing.assert_equal(
+        outcome(side_by_side), outcome(small_systems.meta(closeness, 3, feature_map=form))
+    )
 
 
 @pytest.mark.parametrize("batch_size", [6, 48])

@@ -16,10 +16,10 @@ from qdfast.autove.form import Phenotype
 from qdfast.autove.latent_space import vae_class
 from qdfast.autove.own_encoder import Encoder
 from qdfast.emitters import Emitter, from_settings
-from qdfast.meta import MapKind, MetaEvolution
+from qdfast.meta import MetaEvolution
 from qdfast.meta.control import Control
 from qdfast.meta.scoring import MetaFitness
-from qdfast.meta.system import GENERATIONS_PER_MAP, POPULATION, START_SIZE, default_emitters
+from qdfast.meta.system import GENERATIONS_PER_MAP, POPULATION, START_SIZE, Method, default_emitters
 from qdfast.search import Evaluate
 from qdfast.search.options import RunOptions, refuse_unknown, select
 from qdfast.storage import PathLike
@@ -58,8 +58,8 @@ class _AutoVESettings(TypedDict, total=False):
 
 
 class _MetaSettings(TypedDict, total=False):
-    feature_map: MapKind
-    dims: Sequence[int]
+    feature_map: Method
+    dims: Sequence[int] | None
     hidden: int
     emitters: Sequence[Emitter] | None
     initial: int | ArrayLike
@@ -143,13 +143,14 @@ def meta_evolve(
 ) -> MetaEvolution:
     """QD meta-evolution: find the measures whose map scores best on your `meta_fitness`.
 
-    Every argument is that of `MetaEvolution` or of `MetaEvolution.run`. Below 200,000 evaluations, the
-    default batches are smaller, so that 20 meta-generations fit, and below 20,000 so is the start.
+    Every argument is that of `MetaEvolution` or of `MetaEvolution.run`, but `feature_map` is "auto" by
+    default. Below 200,000 evaluations, the default batches are smaller, so that 20 meta-generations fit, and
+    below 20,000 so is the start.
     """
     refuse_unknown(options, MetaOptions)
     budget, settings = checks.integer("evaluations", evaluations), select(options, _MetaSettings)
     system = MetaEvolution(
-        bounds=bounds, ranges=ranges, **_with_sizes(settings, budget, options.get("checkpoint"))
+        bounds=bounds, ranges=ranges, **_with_defaults(settings, budget, options.get("checkpoint"))
     )
     running = select(options, RunOptions)
     return system.run(
@@ -157,10 +158,12 @@ def meta_evolve(
     )
 
 
-def _with_sizes(settings: _MetaSettings, budget: int, checkpoint: PathLike | None) -> _MetaSettings:
-    """Adds the start and the emitters of the checkpoint, or else those that suit the budget."""
+def _with_defaults(settings: _MetaSettings, budget: int, checkpoint: PathLike | None) -> _MetaSettings:
+    """Adds the form, the start and the emitters of the checkpoint, or else those that suit the budget."""
+    form: Method = "auto"
     if earlier := earlier_state(checkpoint, MetaEvolution.kind).get("settings"):
         initial, emitters = earlier["initial"], [from_settings(each) for each in earlier["emitters"]]
+        form = earlier["feature_map"]
     else:
         maps = checks.integer("population", settings.get("population", POPULATION))
         each = checks.integer("generations_per_map", settings.get("generations_per_map", GENERATIONS_PER_MAP))
@@ -168,7 +171,7 @@ def _with_sizes(settings: _MetaSettings, budget: int, checkpoint: PathLike | Non
         emitters = default_emitters(meta_batch_size_for(budget, maps * each))
     given = settings.get("emitters")
     return (
-        _MetaSettings(initial=initial)
+        _MetaSettings(feature_map=form, initial=initial)
         | settings
         | _MetaSettings(emitters=emitters if given is None else given)
     )

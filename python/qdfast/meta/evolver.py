@@ -16,19 +16,26 @@ _HALF_RANGE = 1.5
 
 class MapEvolver:
     def __init__(self, middle: FeatureMap, population: int, *, has_control_gene: bool) -> None:
-        self.middle, self._population, self._weights = middle, population, len(middle.genotype)
+        self.start_map, self._population, self._weights = middle, population, len(middle.genotype)
         genes = self._weights + has_control_gene
         self._cma = CMA(1, genes, population, diagonal=genes > 2 * MOST_FULL_GENES)
         self.best: tuple[float, Floats] | None = None
         """The highest score so far, and its point."""
 
     @property
-    def mean_map(self) -> FeatureMap:
+    def result_map(self) -> FeatureMap:
         return self.map_at(self._cma.mean[0])
 
+    @property
+    def best_map(self) -> FeatureMap:
+        return self.map_at(self.best[1]) if self.best else self.result_map
+
+    def forget_scores(self) -> None:
+        self.best = None
+
     def map_at(self, point: Floats) -> FeatureMap:
-        low, high = self.middle.gene_range
-        return self.middle.with_genotype(_genes_at(point[: self._weights], low, high))
+        low, high = self.start_map.gene_range
+        return self.start_map.with_genotype(_genes_at(point[: self._weights], low, high))
 
     def control_gene_at(self, point: Floats) -> float:
         return float(_genes_at(point[-1:], 0, 1)[0])

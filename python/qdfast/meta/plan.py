@@ -7,6 +7,8 @@ import numpy as np
 
 from qdfast._base.checks import Floats
 from qdfast.meta import rounds
+from qdfast.meta.chooser import MapChooser
+from qdfast.meta.contest import Contest
 from qdfast.meta.engine import HISTORY, Engine
 from qdfast.meta.scoring import META_FITNESS, MapScorer, MetaFitness
 from qdfast.search.evaluation.functions import Evaluate, wrap_evaluate
@@ -36,7 +38,7 @@ class MetaPlan(Plan):
         )
         scoring = Task(META_FITNESS, scorer, (meta_fitness,), one_at_a_time=True, stays_here=True)
         self.tasks = {EVALUATE: self._call.as_task(), META_FITNESS: scoring}
-        self._draws = FINAL_DRAWS if scorer.is_random else 1
+        self._is_random = scorer.is_random
         self._round: rounds.Round | None = None
 
     @property
@@ -56,11 +58,12 @@ class MetaPlan(Plan):
         if not self._round.tell(job):
             return False
         ended, self._round = self._round, None
-        return isinstance(ended, rounds.MetaGeneration)
+        return ended.ends_generation
 
     def reevaluate(self, task: str) -> None:
         engine = self._engine
-        engine.evolver.best = engine.meta_fitness = None
+        engine.evolver.forget_scores()
+        engine.meta_fitness = None
         if task == EVALUATE:
             # The scores so far are those of maps that the earlier function filled.
             engine.ledger.forget_results(META_FITNESS)
@@ -89,7 +92,9 @@ class MetaPlan(Plan):
             budget = sys.maxsize if self._may_pass_budget else left
             if not len(engine.database):
                 return rounds.Start(engine, self._call, budget)
-            return rounds.MetaGeneration(engine, self._call, budget, left / self.target)
+            if isinstance(engine.evolver, MapChooser):
+                return Contest(engine, self._call, engine.evolver, budget, self._is_random)
+            return rounds.MetaGeneration(engine, self._call, engine.evolver, budget, left / self.target)
         if engine.meta_fitness is None and len(engine.database):
-            return rounds.FinalScore(engine, self._call, self._draws)
+            return rounds.FinalScore(engine, self._call, FINAL_DRAWS if self._is_random else 1)
         return None

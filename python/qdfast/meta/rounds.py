@@ -6,6 +6,7 @@ A round's jobs stay in the ledger until it ends. After a break, it is made again
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from typing import ClassVar
 
 import numpy as np
 
@@ -15,8 +16,9 @@ from qdfast.archives import GridArchive
 from qdfast.archives.store import failed_rows
 from qdfast.meta.control import Effort
 from qdfast.meta.engine import Engine, Offer, Stream
+from qdfast.meta.evolver import MapEvolver
 from qdfast.meta.feature_map import FeatureMap
-from qdfast.meta.scoring import META_FITNESS, score_of, scoring_arguments, scoring_job
+from qdfast.meta.scoring import META_FITNESS, cost_of, score_of, scoring_arguments, scoring_job
 from qdfast.search import Search
 from qdfast.search.engine import refuse_total_failure
 from qdfast.search.evaluation.functions import EvaluateCall
@@ -27,6 +29,8 @@ _FINAL_JOBS, REEVALUATION_JOB = 2**31, 2**30
 
 
 class Round(ABC):
+    ends_generation: ClassVar[bool] = False
+
     def __init__(self, engine: Engine, call: EvaluateCall) -> None:
         self.engine, self.call = engine, call
 
@@ -45,7 +49,7 @@ class Round(ABC):
         return job.solutions, objective, features
 
 
-class _MapRun:
+class MapRun:
     """MAP-Elites on one map, one batch at a time."""
 
     def __init__(
@@ -58,7 +62,7 @@ class _MapRun:
         effort: Effort,
         initial: int | Floats | None = None,
     ) -> None:
-        self._round, self._feature_map, self.archive = owner, feature_map, archive
+        self._round, self._feature_map, self.archive, self.index = owner, feature_map, archive, index
         engine, self.offers = owner.engine, list[Offer]()
         self._rows_left, self._generations = budget, effort.generations
         seed = engine.key(Stream.SEARCH, index)
@@ -94,10 +98,10 @@ class Start(Round):
     def ask(self, active: Mapping[int, Job]) -> Job | None:
         if active:
             return None
-        engine, initial, middle = self.engine, self.engine.settings["initial"], self.engine.evolver.middle
+        engine, initial, first = self.engine, self.engine.settings["initial"], self.engine.evolver.start_map
         if engine.evaluations and isinstance(initial, np.ndarray):
             initial = len(initial)  # given solutions that all failed are not tried again
-        self._run = _MapRun(self, middle, engine.build(middle), 0, self._budget, engine.control.usual, initial)
+        self._run = MapRun(self, first, engine.build(first), 0, self._budget, engine.control.usual, initial)
         return self._run.ask(engine.first_job)
 
     def arguments(self, job: Job) -> Columns:
@@ -112,20 +116,24 @@ class Start(Round):
 class MetaGeneration(Round):
     """Each map gets some batches and then a score. The maps are independent, so they may run side by side."""
 
-    def __init__(self, engine: Engine, call: EvaluateCall, budget: int, share_left: float) -> None:
+    ends_generation = True
+
+    def __init__(
+        self, engine: Engine, call: EvaluateCall, evolver: MapEvolver, budget: int, share_left: float
+    ) -> None:
         """The maps share the `budget` equally, if it does not last for all their batches.
 
         `share_left` is the part of the whole run's budget that is not yet spent.
         """
         super().__init__(engine, call)
-        self._points = engine.evolver.sample(engine.key(Stream.MAPS))
-        maps = [engine.evolver.map_at(point) for point in self._points]
-        archives = engine.database.build(maps, engine.settings["dims"])
+        self._evolver, self._points = evolver, evolver.sample(engine.key(Stream.MAPS))
+        maps = [evolver.map_at(point) for point in self._points]
+        archives = engine.build_all(maps)
         efforts = [
-            engine.control.effort(share_left, engine.evolver.control_gene_at(point)) for point in self._points
+            engine.control.effort(share_left, evolver.control_gene_at(point)) for point in self._points
         ]
         self._runs = [
-            _MapRun(self, feature_map, archive, index, (budget + index) // len(maps), effort)
+            MapRun(self, feature_map, archive, index, (budget + index) // len(maps), effort)
             for index, (feature_map, archive, effort) in enumerate(zip(maps, archives, efforts, strict=True))
         ]
         self._batches = engine.control.most_generations
@@ -156,11 +164,11 @@ class MetaGeneration(Round):
         engine, scored = self.engine, [self._scored[index] for index in range(len(self._runs))]
         scores = np.array([score_of(each) for each in scored])
         valid = scores[~np.isnan(scores)].tolist() or [math.nan]
-        cost = sum(int(each["cost"][0]) for each in scored if "cost" in each)
+        cost = sum(map(cost_of, scored))
         elites = sum(len(run.archive) for run in self._runs) / len(self._runs)
         with signals.uninterrupted():
             engine.commit([offer for run in self._runs for offer in run.offers], cost)
-            engine.evolver.update(self._points, scores)
+            self._evolver.update(self._points, scores)
             engine.history.append(
                 [engine.evaluations, sum(valid) / len(valid), max(valid), elites, len(engine.database)]
             )

@@ -39,6 +39,10 @@ def score_of(results: Columns) -> float:
     return score if math.isfinite(score) else math.nan
 
 
+def cost_of(results: Columns) -> int:
+    return int(results["cost"][0]) if "cost" in results else 0
+
+
 def scoring_job(number: int) -> Job:
     job = Job(number, np.zeros((1, 1)))
     job.task = META_FITNESS

@@ -1,7 +1,7 @@
 """The meta loop: CMA-ES over feature maps, with a short MAP-Elites run to judge each."""
 
 from collections.abc import Sequence
-from typing import Self, Unpack
+from typing import Literal, Self, Unpack, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +12,7 @@ from qdfast._base.frozen import Frozen
 from qdfast.archives import GridArchive
 from qdfast.archives.extents import warn_if_outside
 from qdfast.emitters import BuiltIn, Emitter, GaussianEmitter, IsoLineEmitter, from_settings
+from qdfast.meta.chooser import MapChooser
 from qdfast.meta.control import Control, Effort, ParameterControl
 from qdfast.meta.database import Database
 from qdfast.meta.engine import HISTORY, Engine
@@ -19,6 +20,7 @@ from qdfast.meta.evolver import MapEvolver
 from qdfast.meta.feature_map import FeatureMap, MapKind
 from qdfast.meta.plan import MetaPlan
 from qdfast.meta.scoring import MetaFitness
+from qdfast.meta.selections import Selections
 from qdfast.search import Evaluate, Search
 from qdfast.search.options import RunOptions, RunSettings
 from qdfast.search.running import run_plan
@@ -26,7 +28,10 @@ from qdfast.storage import State
 from qdfast.storage.checkpoints import Resumable
 
 START_SIZE, BATCH_SIZE, POPULATION, GENERATIONS_PER_MAP = 2000, 400, 5, 5
+PAPER_DIMS = 8, 8, 8, 8
 """The paper's sizes."""
+
+Method = Literal["auto", MapKind]
 
 
 def default_emitters(batch_size: int = BATCH_SIZE) -> list[BuiltIn]:
@@ -39,23 +44,27 @@ def default_emitters(batch_size: int = BATCH_SIZE) -> list[BuiltIn]:
 class MetaEvolution(Frozen, Resumable):
     """Evolves the measures of MAP-Elites, so that the map scores well on a meta-fitness of your own.
 
-    After `run`, `feature_map` is the CMA-ES mean, `archive` is its map and `meta_fitness` is its score.
+    After `run`, `feature_map` is the result, `archive` is its map and `meta_fitness` is its score.
 
     Args:
         bounds: A (low, high) pair for each gene.
         ranges: A (low, high) pair for each base feature.
-        feature_map: "nonlinear", "linear" or "selection"; see `FeatureMap`.
-        dims: The cells along each evolved measure; at most 2^22 in all.
-        hidden: The hidden units of a nonlinear map.
+        feature_map: "nonlinear", "linear" or "selection" evolves that form of `FeatureMap` with the paper's
+            method. "auto" compares selections of the features, and refines the best into a residual map
+            if that scores higher.
+        dims: The cells along each evolved measure; at most 2^22 in all. The default is 4,096 cells: on one
+            to four measures with "auto", which chooses their number, and otherwise on four.
+        hidden: The hidden units of a nonlinear or residual map.
         emitters: Gaussian, iso+line or lattice emitters. The default is 200 of each of the first two.
         initial: The size of the starting sample, or an array of solutions.
         population: Feature maps tried in each meta-generation.
-        generations_per_map: The generations of MAP-Elites that each of them gets.
+        generations_per_map: The generations of MAP-Elites that each of them gets. With "auto", the best
+            maps share `population` times as many between two comparisons.
         mutation_control: How the mutation rate moves between 0.008 and 8 times the emitters' own. "annealing"
             lowers it as the budget is spent, and "gene" evolves it with each map. A Gaussian or iso+line
             emitter has no rate, so its noise is scaled.
         generations_control: The same for the generations of each map, between 1 and 10 times
-            `generations_per_map`.
+            `generations_per_map`. Both controls are for the paper's three forms.
         capacity: Of the database; see `Database`.
         bin_size: Of the database.
         seed: Decides every draw. None draws a fresh one.
@@ -68,8 +77,8 @@ class MetaEvolution(Frozen, Resumable):
         *,
         bounds: ArrayLike,
         ranges: ArrayLike,
-        feature_map: MapKind = "nonlinear",
-        dims: Sequence[int] = (8, 8, 8, 8),
+        feature_map: Method = "nonlinear",
+        dims: Sequence[int] | None = None,
         hidden: int = 10,
         emitters: Sequence[Emitter] | None = None,
         initial: int | ArrayLike = START_SIZE,
@@ -81,8 +90,11 @@ class MetaEvolution(Frozen, Resumable):
         bin_size: int = 5000,
         seed: int | None = None,
     ) -> None:
-        box, sizes, key = checks.bounds(bounds), checks.counts("dims", dims), checks.seed(seed)
-        middle = FeatureMap(feature_map, ranges=ranges, measure_dim=len(sizes), hidden=hidden)
+        box, key = checks.bounds(bounds), checks.seed(seed)
+        is_auto = checks.choice("feature_map", feature_map, get_args(Method)) == "auto"
+        sizes = checks.counts("dims", PAPER_DIMS if dims is None else dims)
+        form = "selection" if feature_map == "auto" else feature_map
+        middle = FeatureMap(form, ranges=ranges, measure_dim=len(sizes), hidden=hidden)
         database = Database(solution_dim=len(box), ranges=ranges, capacity=capacity, bin_size=bin_size)
         if emitters is None:
             emitters = default_emitters()
@@ -95,7 +107,7 @@ class MetaEvolution(Frozen, Resumable):
             "bounds": box,
             "ranges": database.ranges,
             "feature_map": feature_map,
-            "dims": sizes,
+            "dims": None if is_auto and dims is None else sizes,
             "hidden": middle.hidden,
             "emitters": checked.emitters.settings,
             "initial": checked.start.initial,
@@ -109,7 +121,16 @@ class MetaEvolution(Frozen, Resumable):
         }
         usual = Effort(checked.emitters.given, settings["generations_per_map"])
         control = ParameterControl(mutation_control, generations_control, usual, checked.space)
-        evolver = MapEvolver(middle, settings["population"], has_control_gene=control.has_gene)
+        if is_auto and not control.is_static:
+            raise ValueError(
+                "mutation_control and generations_control belong to the paper's method; give "
+                'feature_map="nonlinear", "linear" or "selection" with them'
+            )
+        evolver = (
+            MapChooser(Selections(database.ranges, settings["dims"], middle.hidden))
+            if is_auto
+            else MapEvolver(middle, settings["population"], has_control_gene=control.has_gene)
+        )
         self.engine = Engine(settings, key, control, database, evolver)
 
     unkept = tuple(users_code.parameter_names(__init__))
@@ -131,8 +152,8 @@ class MetaEvolution(Frozen, Resumable):
 
     @property
     def feature_map(self) -> FeatureMap:
-        """The map at the CMA-ES mean, which is the result."""
-        return self.engine.evolver.mean_map
+        """The result: the map at the CMA-ES mean, or with "auto" the one that no other has beaten."""
+        return self.engine.evolver.result_map
 
     @property
     def archive(self) -> GridArchive:
@@ -146,9 +167,8 @@ class MetaEvolution(Frozen, Resumable):
 
     @property
     def best_feature_map(self) -> FeatureMap:
-        """The single map that scored best along the way. `build` gives its archive."""
-        evolver = self.engine.evolver
-        return evolver.map_at(evolver.best[1]) if evolver.best else self.feature_map
+        """The single map that scored best along the way, or with "auto" the result. See also `build`."""
+        return self.engine.evolver.best_map
 
     @property
     def database(self) -> Database:
@@ -161,7 +181,10 @@ class MetaEvolution(Frozen, Resumable):
 
     @property
     def history(self) -> dict[str, Floats]:
-        """One value a meta-generation. "meta_fitness" and "num_elites" are means over its maps."""
+        """One value a meta-generation. "meta_fitness" and "num_elites" are means over its maps.
+
+        With "auto" they are those of the leading map.
+        """
         return dict(zip(HISTORY, np.reshape(self.engine.history, (-1, len(HISTORY))).T, strict=True))
 
     def build(self, feature_map: FeatureMap) -> GridArchive:

@@ -189,8 +189,8 @@ def _meta_evolution_from_1(state: State) -> State:
     ]
     database = _database_from_1(state["database"])
     settings = state["settings"] | {"mutation_control": "static", "generations_control": "static"}
-    ledger = _ledger_from_1([], samples)
-    return state | {"settings": settings, "database": database, "progress": [0, 0], "ledger": ledger}
+    added = {"kept": None, "progress": [0, 0], "ledger": _ledger_from_1([], samples)}
+    return state | {"settings": settings, "database": database} | added
 
 
 MIGRATIONS: list[dict[str, Callable[[State], State]]] = [
