@@ -131,7 +131,7 @@ def test_it_resumes_bit_for_bit_from_every_stage(path):
 
     def breaking(function):
         def call(elites, rng=None):
-            return 1 / 0 if next(calls) % 59 == 0 else function(elites, *([rng] if rng else []))
+            return 1 / 0 if next(calls) % 127 in (6, 20) else function(elites, *([rng] if rng else []))
 
         return call
 
