@@ -80,6 +80,18 @@ def test_luck_does_not_unseat_the_right_pair():
     assert evolve(lucky).feature_map.selected == (2, 3)
 
 
+@pytest.mark.parametrize("fault", ["noise", "failures"])
+def test_a_meta_fitness_that_is_unsteady_without_rng_costs_no_score(fault, rng):
+    def unsteady(elites):
+        if fault == "noise":
+            return last_two(elites) + 4 * rng.normal()
+        return np.nan if next(calls) % 41 == 40 else last_two(elites)
+
+    calls = itertools.count()
+    for seed in range(3):
+        assert last_two(evolve(unsteady, seed=seed).archive.data()) == SIDE**2
+
+
 def test_a_costly_meta_fitness_sees_coarse_grids_and_leaves_most_of_the_budget():
     sizes, rows = [], []
 

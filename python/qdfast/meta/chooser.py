@@ -46,10 +46,15 @@ class Terms(NamedTuple):
     """Those that the run has spent."""
     is_random: bool
     """Whether the meta-fitness draws random numbers."""
+    champion_score: float
+    """With draw 0. If a later call gives another, the meta-fitness has noise of its own."""
     affordable_calls: float
     """Of the meta-fitness, on full grids. More maps than this are compared on coarser ones."""
     sample: Callable[[], Floats]
     """Gives features from the database, scaled to [0, 1]."""
+
+    def is_exact(self, champion_score: float) -> bool:
+        return not self.is_random and champion_score == self.champion_score
 
     def fineness(self, calls: int) -> float:
         return min(1.0, self.affordable_calls / calls)
@@ -196,20 +201,22 @@ class MapChooser:
     ) -> Judging[None]:
         """The best of the maps replaces the champion, which is the first, if its lead is real."""
         best = int(np.argsort(-scores, kind="stable")[0])  # NaN sorts last, and a tie goes to the champion
-        needs_proof = self._has_won and (terms.is_random or fineness < 1) and not np.isnan(scores[0])
-        if best and (not needs_proof or (yield from _wins_duel(maps[best], self.champion, terms.is_random))):
+        needs_proof = self._has_won and not (fineness == 1 and terms.is_exact(scores[0]))
+        if best and (not needs_proof or (yield from _wins_duel(maps[best], self.champion, terms))):
             self.champion = maps[best]
 
 
-def _wins_duel(challenger: FeatureMap, champion: FeatureMap, is_random: bool) -> Judging[bool]:
+def _wins_duel(challenger: FeatureMap, champion: FeatureMap, terms: Terms) -> Judging[bool]:
     """Whether it leads by two standard errors. The draws are new, since luck helped to single it out."""
     leads: list[float] = []
     for draw in range(_MOST_DRAWS, 2 * _MOST_DRAWS):
         held, challenged = yield Comparison([champion, challenger], draw)
+        if math.isnan(held):
+            return not math.isnan(challenged)
         leads.append(challenged - held)
         if not np.mean(leads) > 0:
             return False
-        if not is_random:
+        if terms.is_exact(held):
             return True
         if len(leads) > 1 and np.mean(leads) > 2 * np.std(leads, ddof=1) / math.sqrt(len(leads)):
             return True

@@ -97,12 +97,12 @@ class Contest(Round):
     def _judge(self, is_random: bool) -> Judging[None]:
         """The champion is scored first, which shows what a call costs."""
         engine, champion = self.engine, self._chooser.champion
-        yield Comparison([champion], 0)
+        (score,) = yield Comparison([champion], 0)
         archive = self._built[champion, 1.0]
         cost_when_full = self._cost * archive.cells / max(1, len(archive))
         calls = _COST_PER_USUAL_SOLUTION * self._usual_rows / cost_when_full if self._cost else math.inf
         yield from self._chooser.judge(
-            Terms(engine.key(Stream.MAPS), engine.evaluations, is_random, calls, self._sample_features)
+            Terms(engine.key(Stream.MAPS), engine.evaluations, is_random, score, calls, self._sample_features)
         )
 
     def _sample_features(self) -> Floats:
