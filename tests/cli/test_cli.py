@@ -221,6 +221,28 @@ def test_a_larger_budget_goes_on_and_a_smaller_is_refused(qdfast, tmp_path, comm
     )
 
 
+def test_a_meta_folder_from_before_the_controls_goes_on_without_them(qdfast, tmp_path):
+    assert qdfast("meta", "--evaluations", "3000", "--out", "run")[0] == 0
+    file = tmp_path / "run/settings.json"
+    settings = json.loads(file.read_text())
+    file.write_text(json.dumps({name: value for name, value in settings.items() if "control" not in name}))
+    longer = "meta", "--evaluations", "20000", "--out", "run"
+    assert (
+        "mutation_control is 'static' there and 'gene' here"
+        in qdfast(*longer, "--mutation-control", "gene")[1]
+    )
+    assert qdfast(*longer)[0] == 0
+    assert qd.load("run/checkpoint.npz").feature_map.form == "nonlinear"
+
+
+def test_meta_takes_the_controls(qdfast):
+    controls = "--mutation-control", "gene", "--generations-control", "annealing"
+    assert qdfast("meta", "--evaluations", "40000", *controls, "--out", "run")[0] == 0
+    run = qd.load("run/checkpoint.npz")
+    assert run.get_state()["settings"]["mutation_control"] == "gene"
+    assert run.evaluations > 5 * 48 * 400  # the first maps get nearly 50 generations each
+
+
 @pytest.fixture
 def with_objective(qdfast, tmp_path, monkeypatch):
     """Runs the small AutoVE command with an objective of this source."""
