@@ -65,11 +65,26 @@ def test_the_readme_shows_the_first_example():
     assert blocks(ROOT / "README.md", "python")[0] == (ROOT / "examples/first.py").read_text()
 
 
-def test_the_throwing_example_names_the_winner_that_the_manual_names(monkeypatch, capsys):
-    monkeypatch.setattr(sys, "argv", ["", "--evaluations", "50000", "--seeds", "1"])
-    runpy.run_path(os.fspath(ROOT / "examples/throws_in_the_wind.py"), run_name="__main__")
+def run_example(name, monkeypatch, capsys, *arguments):
+    """What it prints, and the percentages in that."""
+    monkeypatch.setattr(sys, "argv", ["", *arguments])
+    runpy.run_path(os.fspath(ROOT / "examples" / name), run_name="__main__")
     printed = capsys.readouterr().out
-    hit = {name: float(share) for name, share in re.findall(r"^(.*): (\S+) ±", printed, re.MULTILINE)}
-    assert 10 < hit["evolved measures"] < hit["landing point"]
-    assert hit["landing point"] == pytest.approx(87.5, abs=3)
-    assert printed.endswith("Winner: landing point\n")
+    return printed, [float(share) for share in re.findall(r": (\S+)%", printed)]
+
+
+def test_the_throwing_example_finds_the_landing_point(monkeypatch, capsys):
+    printed, (evolved, picked) = run_example(
+        "throws_in_the_wind.py", monkeypatch, capsys, "--evaluations", "300000"
+    )
+    assert printed.startswith("Chosen: east and north\n")
+    assert picked == pytest.approx(87.5, abs=3)
+    assert evolved > 0.98 * picked
+
+
+def test_the_paint_example_beats_every_pair(monkeypatch, capsys, tmp_path):
+    picture = tmp_path / "chart.png"
+    arguments = "--evaluations", "15000", "--picture", os.fspath(picture)
+    _, (best_pair, evolved) = run_example("paint_chart.py", monkeypatch, capsys, *arguments)
+    assert evolved > 1.15 * best_pair > 30
+    assert picture.is_file()
