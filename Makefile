@@ -6,7 +6,10 @@ export PYO3_PYTHON := $(BIN)/python
 
 RUST_SOURCES := Cargo.toml Cargo.lock $(shell find rust -name '*.rs' -o -name Cargo.toml)
 
-.PHONY: demo test test-lowest lint bench bench-sizes bench-scaling bench-scores bench-defaults bench-workers bench-families bench-differences check-wheel api-docs
+BENCHES := bench bench-sizes bench-scaling bench-scores bench-defaults bench-workers \
+	bench-families bench-differences bench-convergence bench-meta bench-meta-controls
+
+.PHONY: demo test test-lowest lint check-wheel api-docs $(BENCHES)
 
 demo: .venv/built
 	$(BIN)/qdfast autove --out $(DEMO)/autove
@@ -37,7 +40,7 @@ lint: .venv/built .venv/group-test
 
 # These variables hold OpenBLAS back, which would flatter qdfast.
 BENCH := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE PYTHONPATH=tests $(BIN)/python
-bench bench-sizes bench-scaling bench-scores bench-defaults bench-workers bench-families bench-differences: .venv/built .venv/group-bench
+$(BENCHES): .venv/built .venv/group-bench
 
 bench:
 	$(BENCH) benches/compare.py $(ARGS)
@@ -54,6 +57,12 @@ bench-scores:
 bench-defaults:
 	$(BENCH) benches/defaults.py
 
+bench-meta:
+	$(BENCH) benches/meta_defaults.py $(ARGS)
+
+bench-meta-controls:
+	$(BENCH) benches/meta_controls.py $(ARGS)
+
 bench-workers:
 	$(BENCH) benches/workers.py
 
@@ -62,6 +71,9 @@ bench-families:
 
 bench-differences:
 	$(BENCH) benches/differences.py $(ARGS)
+
+bench-convergence:
+	$(BENCH) benches/convergence.py $(ARGS)
 
 check-wheel: .venv/built
 	rm -rf dist

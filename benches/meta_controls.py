@@ -39,7 +39,7 @@ def rows(evaluations: int, seeds: int) -> Iterator[list[str]]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--evaluations", type=int, default=15_000_000)
-    parser.add_argument("--seeds", type=int, default=6)
+    parser.add_argument("--seeds", type=int, default=5)
     options = parser.parse_args()
     header = ["Control", "Meta-fitness (m)", "p", "Targets reached under damage", "p", "Mean objective"]
     print_table(header, rows(options.evaluations, options.seeds))
