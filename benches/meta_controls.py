@@ -25,10 +25,12 @@ def outcome(control: dict[str, str], evaluations: int, seed: int) -> tuple[float
     return scores["meta_fitness"], 100 * scores["coverage"], scores["mean_objective"]
 
 
-def rows(evaluations: int, seeds: int) -> Iterator[list[str]]:
+def rows(evaluations: int, seeds: range, only: str) -> Iterator[list[str]]:
     static = None
     for name, control in CONTROLS.items():
-        runs = np.array([outcome(control, evaluations, seed) for seed in range(1, seeds + 1)])
+        if control and not name.startswith(only):
+            continue
+        runs = np.array([outcome(control, evaluations, seed) for seed in seeds])
         static = runs if static is None else static
         mean, deviation = runs.mean(axis=0), runs.std(axis=0, ddof=1)
         p_values = [f"{p:.2g}" if control else "" for p in ttest_ind(runs, static, equal_var=False).pvalue]
@@ -38,8 +40,11 @@ def rows(evaluations: int, seeds: int) -> Iterator[list[str]]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("control", nargs="?", default="", help="only the rows that start with this")
     parser.add_argument("--evaluations", type=int, default=15_000_000)
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, default=6)
+    parser.add_argument("--first-seed", type=int, default=1)
     options = parser.parse_args()
+    seeds = range(options.first_seed, options.first_seed + options.seeds)
     header = ["Control", "Meta-fitness (m)", "p", "Targets reached under damage", "p", "Mean objective"]
-    print_table(header, rows(options.evaluations, options.seeds))
+    print_table(header, rows(options.evaluations, seeds, options.control))
