@@ -1,4 +1,4 @@
-# Needs Python 3.11+, Rust and make. Everything else goes into .venv.
+# Needs Python 3.14+, Rust and make. Everything else goes into .venv.
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 DEMO := runs/demo
@@ -85,7 +85,7 @@ api-docs: .venv/built
 
 .venv/created: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet "pip>=25.1" "maturin>=1.9.4,<2"
+	$(BIN)/python -m pip install --quiet "pip>=26.3" "maturin>=1.17,<2"
 	touch $@
 
 .venv/built: .venv/created $(RUST_SOURCES)

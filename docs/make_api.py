@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from annotationlib import Format
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -41,7 +42,7 @@ UNEXPORTED = {"CellArchive": CellArchive, "Extents": Extents}
 
 
 def signature(function: Any) -> str:
-    parameters = inspect.signature(function).parameters.values()
+    parameters = inspect.signature(function, annotation_format=Format.STRING).parameters.values()
     plain = [each.replace(annotation=each.empty) for each in parameters if each.name != "self"]
     return re.sub(r"=\(Damage.*\)(?=\))", "=TEST_DAMAGES", str(inspect.Signature(plain)))
 

@@ -1,17 +1,17 @@
 from collections.abc import Sequence
-from typing import Any, Self, TypeAlias, final
+from typing import Any, Self, final
 
 import numpy as np
 from numpy.typing import NDArray
 
-_Floats: TypeAlias = NDArray[np.float64]
-_Bytes: TypeAlias = NDArray[np.uint8]
-_Indices: TypeAlias = NDArray[np.int64]
-_Batch: TypeAlias = tuple[_Floats, _Floats, _Floats, _Bytes | None]
-_Outcome: TypeAlias = tuple[NDArray[np.int32], _Floats]
-_Entries: TypeAlias = tuple[_Floats, _Floats, _Floats]
-_Rule: TypeAlias = tuple[float | None, float | None]
-_Damage: TypeAlias = tuple[int, bool, float]
+type _Floats = NDArray[np.float64]
+type _Bytes = NDArray[np.uint8]
+type _Indices = NDArray[np.int64]
+type _Batch = tuple[_Floats, _Floats, _Floats, _Bytes | None]
+type _Outcome = tuple[NDArray[np.int32], _Floats]
+type _Entries = tuple[_Floats, _Floats, _Floats]
+type _Rule = tuple[float | None, float | None]
+type _Damage = tuple[int, bool, float]
 
 __all__ = [
     "MAX_DIVERSITY_ITEMS",

@@ -58,7 +58,7 @@ def test_a_spoiled_image_reads_as_its_clean_form(read, form):
     spoiled = [form(ink, rng) for ink in shapes]
     for others in [], OTHERS * 2:
         bitmaps, warnings = read(*spoiled, *others)
-        assert min(map(overlap, bitmaps, shapes)) >= 0.9
+        assert min(map(overlap, bitmaps, shapes, strict=True)) >= 0.9
         assert bool(warnings) == ("badge" in form.__name__)
 
 
@@ -71,7 +71,7 @@ def test_every_tightly_cropped_letter_and_digit(read, font, side, paper):
     images = [over(paper, ink, 255 - paper) for ink in letters]
     for background in None, "light" if paper else "dark":
         bitmaps, warnings = read(*images, background=background)
-        assert (min(map(overlap, bitmaps, letters)) >= 0.9, warnings) == (True, "")
+        assert (min(map(overlap, bitmaps, letters, strict=True)) >= 0.9, warnings) == (True, "")
 
 
 @pytest.mark.parametrize(
@@ -108,7 +108,12 @@ def test_a_letter_with_a_hair_of_margin_is_no_frame(read):
 def test_a_shape_that_the_border_cuts_keeps_its_ground(read):
     busts = [drawn(SIDE, "ellipse", [0.1, top, 0.9, 1.6]) for top in (0.2, 0.3, 0.4)]
     for others, background in (OTHERS, None), ([], "light"):
-        assert min(map(overlap, read(*map(clean, busts), *others, background=background)[0], busts)) >= 0.99
+        assert (
+            min(
+                map(overlap, read(*map(clean, busts), *others, background=background)[0], busts, strict=False)
+            )
+            >= 0.99
+        )
 
 
 def test_an_image_on_the_other_ground_is_not_inverted(read):
@@ -145,12 +150,12 @@ def test_holes_and_bars_belong_to_an_icon_among_others_as_full(read):
         drawn(SIDE, "rectangle", [0.1, 0.2, 0.9, 0.8]),
     ]
     bitmaps, warnings = read(*map(clean, icons))
-    assert (min(map(overlap, bitmaps, icons)) >= 0.98, warnings) == (True, "")
+    assert (min(map(overlap, bitmaps, icons, strict=True)) >= 0.98, warnings) == (True, "")
 
 
 def test_a_round_icon_follows_the_other_badges(read, rng):
     icons = [LETTER, LETTER.T, drawn(SIDE, "ellipse", [0.3, 0.3, 0.7, 0.7])]
-    assert min(map(overlap, read(*(badge(ink, rng) for ink in icons))[0], icons)) >= 0.95
+    assert min(map(overlap, read(*(badge(ink, rng) for ink in icons))[0], icons, strict=True)) >= 0.95
 
 
 def test_a_tight_hollow_box_follows_the_folder(read):

@@ -11,6 +11,7 @@ import pytest
 import qdfast as qd
 import small_systems
 from fixture_scripts import count_elites
+from qdfast.search.fingerprint import fingerprint
 from small_problems import BOUNDS, RANGES, area, bowl, boxes, mixed_search
 from small_systems import closeness, outcome
 
@@ -378,3 +379,7 @@ def test_latent_search_notices_that_its_training_images_have_changed(path):
     qd.auto_voronoi_elites(area, render=boxes, bounds=small_systems.BOX, **sizes)
     with pytest.raises(qd.CheckpointError, match=r"render .* has changed"):
         qd.auto_voronoi_elites(area, render=lambda x: ~boxes(x), bounds=small_systems.BOX, **sizes)
+
+
+def test_a_constant_slice_is_part_of_the_code():
+    assert fingerprint([lambda x: x[:, :2]]) != fingerprint([lambda x: x[:, :3]])

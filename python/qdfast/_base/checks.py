@@ -6,7 +6,7 @@ import os
 import secrets
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -19,7 +19,6 @@ Shape = tuple[int | None, ...]
 MAX_BYTES = 16 << 30
 """The largest single array that qdfast makes."""
 
-Choice = TypeVar("Choice")
 _FLOAT64 = np.dtype(np.float64)
 
 
@@ -61,13 +60,13 @@ def positive(name: str, value: object, high: float = math.inf) -> float:
     return real
 
 
-def choice(name: str, value: Choice, options: Collection[object]) -> Choice:
+def choice[Choice](name: str, value: Choice, options: Collection[object]) -> Choice:
     if not isinstance(value, str | None) or value not in options:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}")
     return value
 
 
-def instance(name: str, value: Choice, kind: type) -> Choice:
+def instance[Choice](name: str, value: Choice, kind: type) -> Choice:
     if not isinstance(value, kind):
         raise TypeError(f"{name} must be of type {kind.__name__}, got {type(value).__name__}")
     return value
@@ -125,7 +124,7 @@ def _as_array(value: Any) -> Array:
         return np.asarray((value.float() if is_narrow else value).numpy(force=True))
     try:
         array = np.asarray(value)
-    except (TypeError, ValueError, RuntimeError):  # such a tensor in a list, or a NaN in place of a row
+    except TypeError, ValueError, RuntimeError:  # such a tensor in a list, or a NaN in place of a row
         if not isinstance(value, list | tuple):
             raise
         return _stacked(value)

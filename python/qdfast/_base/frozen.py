@@ -1,8 +1,6 @@
 """Refuses edits that would otherwise be ignored."""
 
-from typing import TYPE_CHECKING, ClassVar, NoReturn, TypeVar
-
-Item = TypeVar("Item")
+from typing import TYPE_CHECKING, ClassVar, NoReturn
 
 
 class Frozen:
@@ -27,7 +25,7 @@ def refuse_edit(owner: object, name: str) -> NoReturn:
     raise AttributeError(f"{name} cannot be changed once the {kind} is made; make a new {kind} instead")
 
 
-class FrozenList(list[Item]):
+class FrozenList[Item](list[Item]):
     """A list that is only a view of its owner's items."""
 
     def _refuse(self, *arguments: object, **named: object) -> NoReturn:

@@ -2,17 +2,16 @@
 
 import inspect
 import warnings
+from annotationlib import Format
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 PACKAGE = Path(__file__).parents[1]
 _MARK = "raised_by_users_code"
 
-Returned = TypeVar("Returned")
 
-
-def call(function: Callable[..., Returned], /, *arguments: Any, **named: Any) -> Returned:
+def call[Returned](function: Callable[..., Returned], /, *arguments: Any, **named: Any) -> Returned:
     """Call a user's function, and mark what it raises for `has_raised`."""
     try:
         return function(*arguments, **named)
@@ -42,7 +41,8 @@ def asks_for(function: Callable[..., Any], name: str) -> bool:
 
 def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
     try:
-        return list(inspect.signature(function).parameters.values())
+        # An annotation may name a type that is imported only for the type checker.
+        return list(inspect.signature(function, annotation_format=Format.FORWARDREF).parameters.values())
     except ValueError:  # many compiled functions publish no signature
         return []
 

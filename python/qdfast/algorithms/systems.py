@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 class _VAESizes(TypedDict, total=False):
     latent_dim: int
     width: int
-    device: "str | torch.device"
+    device: str | torch.device
 
 
 class _AutoVESettings(TypedDict, total=False):
@@ -41,7 +41,7 @@ class _AutoVESettings(TypedDict, total=False):
     search: Literal["parameter", "latent"] | None
     measures: Literal["vae", "pixels", "encoder"]
     phenotype: Phenotype | None
-    vae: "VAE | None"
+    vae: VAE | None
     capacity: int
     initial: ArrayLike | None
     batch_size: int

@@ -71,7 +71,7 @@ def _parse(name: object, spec: Any) -> tuple[tuple[int, ...], np.dtype[Any]]:
     try:
         shape, dtype = spec
         sides, dtype = np.atleast_1d(shape).tolist(), np.dtype(dtype)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise TypeError(f"extra_fields[{name!r}] must be (shape, dtype), got {spec!r}") from None
     if dtype.kind not in "biuf":
         raise TypeError(f"extra_fields[{name!r}] must hold booleans, integers or reals, got {dtype}")

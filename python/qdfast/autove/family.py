@@ -16,6 +16,7 @@ from qdfast.images.parts import topology
 DEFAULT_NOVELTY = 0.5
 _UNLIKE_SHARES = (0.5, 0.1, 0.02)
 """Of the starting candidates, that count as too unlike the family, at a novelty of 0, 0.5 and 1."""
+_FEWEST_DIFFERENT = 10
 _LONE_EXAMPLES_OVERLAPS = (0.7, 0.95)
 """They stand in for the examples' overlaps with each other, if there is only one."""
 
@@ -34,7 +35,7 @@ class Limits:
     """Of a part or a hole, so that no speck passes for one."""
     least_likeness: float = 0
     eased_because: str | None = None
-    """Why the limits are not those that the examples call for."""
+    """Why they are not those that the examples call for. Then the elites may also repeat."""
 
     @classmethod
     def of(cls, examples: Array, form: Form, overlap: Overlap, novelty: float) -> Self:
@@ -64,7 +65,9 @@ class Family:
         return np.where(likeness >= self.limits.least_likeness, likeness, np.nan)
 
     def choose_start(self, candidates: Array, redraw: Redraw, novelty: float) -> NDArray[np.intp]:
-        """The rows that belong to the family. They set its least likeness, and limits that none meets are eased."""
+        """The rows that are members. They set the least likeness, and limits that none meets are eased."""
+        if len({each.tobytes() for each in candidates}) < _FEWEST_DIFFERENT:
+            self.limits = replace(self.limits, eased_because="the VAE draws nearly the same thing every time")
         if not self._has_usual_parts(candidates).any():
             cause = "the VAE draws nothing with the examples' usual parts and holes"
             self.limits = replace(self.limits, usual_counts=None, eased_because=cause)
@@ -108,7 +111,7 @@ def _agreement_of_outlines(shapes: Array, redrawn: Array) -> Floats:
 
 
 def usual_counts(bitmaps: Array) -> list[list[int]]:
-    """The [parts, holes] that four fifths of the bitmaps share, or else the commonest that cover nine tenths."""
+    """The [parts, holes] that four fifths of them share, or else the commonest that cover nine tenths."""
     parts, holes, _ = topology(bitmaps)
     ranked = Counter(zip(parts.tolist(), holes.tolist(), strict=True)).most_common()
     covered = np.cumsum([count for _, count in ranked]) / len(bitmaps)

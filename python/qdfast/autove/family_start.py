@@ -40,7 +40,7 @@ def found_family(
     members = family.choose_start(space.draw(candidates, form), partial(space.redraw, form=form), novelty)
     if cause := family.limits.eased_because:
         users_code.warn(
-            f"{cause}, so the results are not held to that; give more examples or more epochs, or lower the novelty"
+            f"{cause}, so the family's limits were eased; give more examples or epochs, or a lower novelty"
         )
     bounds = np.column_stack([codes.min(0, initial=-LATENT_BOUND), codes.max(0, initial=LATENT_BOUND)])
     steps = settings["sigma"] * LATENT_BOUND * np.maximum(codes.std(axis=0), 0.1)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 LATENT_BOUND = 3.0
 
 
-def vae_class() -> "type[VAE]":
+def vae_class() -> type[VAE]:
     """Imported late, since pixel niching has no use for torch."""
     from qdfast.autove.vae import VAE
 
@@ -26,7 +26,7 @@ def vae_class() -> "type[VAE]":
 
 
 class LatentSpace:
-    def __init__(self, settings: State, vae: "VAE | None") -> None:
+    def __init__(self, settings: State, vae: VAE | None) -> None:
         self._settings, self.vae = settings, vae
         self.device: str | None = None
         """Where to put a VAE that is made or resumed here, if none was given."""
@@ -39,7 +39,7 @@ class LatentSpace:
         """Also before the VAE is made."""
         return (self.vae or self._new_vae(0)).latent_dim
 
-    def take_sizes_and_device(self, model: "VAE") -> None:
+    def take_sizes_and_device(self, model: VAE) -> None:
         """Make the run's own VAE like `model`. Its seed still follows from the run's."""
         default = vae_class()(device="cpu")
         if (model.latent_dim, model.width) != (default.latent_dim, default.width):
@@ -94,7 +94,7 @@ class LatentSpace:
         return self.decode(self._decoder.encode(phenotypes), form)
 
     @property
-    def _decoder(self) -> "VAE":
+    def _decoder(self) -> VAE:
         decoder = self._first_vae or self.vae
         assert decoder
         return decoder
@@ -114,7 +114,7 @@ class LatentSpace:
         )
         self._first_fits, self.retrainings = state["fits"]
 
-    def _new_vae(self, seed: int) -> "VAE":
+    def _new_vae(self, seed: int) -> VAE:
         asked = self._settings["vae"]
         sizes = {name: asked[name] for name in ("latent_dim", "width")} if asked else {}
         return vae_class()(**sizes, device=self.device or "auto", seed=seed)

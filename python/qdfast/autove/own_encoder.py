@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from typing import Any, Protocol, TypeAlias, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 from numpy.typing import ArrayLike
 
@@ -21,7 +21,7 @@ class Transformer(Protocol):
     def transform(self, rows: Array, /) -> ArrayLike: ...
 
 
-Encoder: TypeAlias = Callable[[Array], ArrayLike] | Transformer
+type Encoder = Callable[[Array], ArrayLike] | Transformer
 
 
 class OwnEncoder:
@@ -31,7 +31,7 @@ class OwnEncoder:
         self._encoder, self.can_learn = encoder, isinstance(encoder, Transformer)
         if isinstance(encoder, type) or not (self.can_learn or callable(encoder)):
             raise TypeError(
-                f"encoder must be a function, or an object with the methods fit and transform; got {encoder!r}"
+                f"encoder must be a function, or an object with fit and transform; got {encoder!r}"
             )
 
     def fit(self, phenotypes: Array) -> None:
@@ -61,9 +61,9 @@ def _call(function: Callable[[Any], ArrayLike], phenotypes: Array) -> ArrayLike:
     if not (torch and isinstance(function, torch.nn.Module)):
         return users_code.call(function, phenotypes)
     with torch.no_grad():
-        return users_code.call(
-            function, torch.from_numpy(phenotypes).to(next(function.parameters(), torch.empty(0)))
-        )
+        tensor = torch.from_numpy(phenotypes).to(next(function.parameters(), torch.empty(0)))
+        found: ArrayLike = users_code.call(function, tensor)
+    return found
 
 
 def _flat(phenotypes: Array) -> Floats:

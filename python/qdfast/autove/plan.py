@@ -117,7 +117,7 @@ class AutoVEPlan(Plan):
         return engine.ledger.open(job)
 
     def _codes_of_tried_examples(self) -> Floats:
-        """An objective that has no use for them is tried before the training, so that a mistake costs none."""
+        """An objective that ignores them is tried before the training, so that a mistake costs none."""
         engine, examples = self._engine, self._tried_examples()
         if not self._scorer.takes_solutions:
             return np.zeros((len(examples), engine.latent_space.latent_dim))

@@ -81,7 +81,7 @@ class AutoVE(Frozen, Resumable):
         search: Literal["parameter", "latent"] | None = None,
         measures: Literal["vae", "pixels", "encoder"] = "vae",
         phenotype: Phenotype | None = None,
-        vae: "VAE | None" = None,
+        vae: VAE | None = None,
         capacity: int = 512,
         initial: ArrayLike | None = None,
         batch_size: int = 32,
@@ -164,7 +164,7 @@ class AutoVE(Frozen, Resumable):
         return self.phenotypes
 
     @property
-    def vae(self) -> "VAE | None":
+    def vae(self) -> VAE | None:
         """None before its training, and where pixel niching needs none."""
         return self.engine.latent_space.vae
 
@@ -271,7 +271,7 @@ class AutoVE(Frozen, Resumable):
         )
 
 
-def _refuse_conflicts(settings: State, images: Array | None, vae: "VAE | None") -> None:
+def _refuse_conflicts(settings: State, images: Array | None, vae: VAE | None) -> None:
     if settings["bounds"] is None and settings["search"] == "parameter":
         raise ValueError('search="parameter" needs bounds')
     if settings["bounds"] is None and images is None and not (vae and vae.trained):
@@ -280,7 +280,7 @@ def _refuse_conflicts(settings: State, images: Array | None, vae: "VAE | None") 
         raise ValueError("images must hold at least one image")
     if images is not None and images.ndim == 2 and images.dtype.kind == "b" and not settings["phenotype"]:
         raise ValueError(
-            f'images has the shape {images.shape} of one image; for a batch of vectors, give phenotype="array"'
+            f'images has the shape {images.shape} of one image; for many vectors, give phenotype="array"'
         )
     if settings["novelty"] is not None and (images is None or settings["search"] != "latent"):
         raise ValueError('novelty needs images and search="latent"')
@@ -292,7 +292,7 @@ def _refuse_conflicts(settings: State, images: Array | None, vae: "VAE | None") 
         raise ValueError('retrain_every changes nothing with measures="pixels"')
 
 
-def _describe(vae: "VAE") -> State:
+def _describe(vae: VAE) -> State:
     """What tells one given VAE from another. Its device does not."""
     state = checks.instance("vae", vae, vae_class()).get_state()
     weights = state["fitted"] and checksum_of(state["fitted"]["weights"])

@@ -31,7 +31,7 @@ class Emitter(ABC):
     def observe(self, results: Results) -> None:  # noqa: B027
         """See every batch of the search: the start, and the other emitters' solutions too."""
 
-    def spare(self) -> "Emitter | None":
+    def spare(self) -> Emitter | None:
         """The emitter to ask in this one's place while it waits for `tell`, as it may with workers.
 
         Return a new emitter, or this one if its batches may overlap, or None to sit out until then. By

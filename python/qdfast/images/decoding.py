@@ -103,7 +103,7 @@ def _decoding(path: Path) -> Iterator[None]:
         before, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, MOST_PIXELS // 2
         try:
             yield
-        except (PassedOver, MemoryError):
+        except PassedOver, MemoryError:
             raise
         except Image.DecompressionBombError:
             raise ValueError(

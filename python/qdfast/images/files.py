@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -16,8 +16,6 @@ from qdfast.images.finding import find_images
 from qdfast.images.fitting import centred, in_colour
 
 DEFAULT_SIDE = 64
-
-Page = TypeVar("Page")
 
 
 class FolderOfImages(NamedTuple):
@@ -80,7 +78,7 @@ def read_folder(
     return FolderOfImages(np.array(list(images.values())), names, doubts.messages())
 
 
-def _pages(
+def _pages[Page](
     paths: list[Path], read: Callable[[Picture], Page], doubts: Doubts
 ) -> Iterator[tuple[str, int, Page]]:
     """What `read` makes of each picture, with its name and its number within its file."""

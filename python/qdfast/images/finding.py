@@ -75,5 +75,5 @@ def is_run_folder(folder: Path) -> bool:
     try:
         settings = json.loads((folder / RUN_SETTINGS).read_bytes())
         return isinstance(settings["format"], int) and settings["command"] in ("autove", "meta", "study")
-    except (OSError, ValueError, LookupError, TypeError):
+    except OSError, ValueError, LookupError, TypeError:
         return False

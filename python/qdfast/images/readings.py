@@ -102,7 +102,7 @@ def _on_ground(colours: Array, ground: Ground, noise: float, size: tuple[int, in
         background: Background = "light" if difference[:, shape].mean() < 0 else "dark"
         paper = contrast[within & ~masks.grown(ink, 2)][::5]
         is_murky = np.count_nonzero(paper > 0.35 * contrast[shape].mean()) > 0.1 * paper.size
-        return replace(_reading(shape, background, "plain", size), is_murky=is_murky)
+        return replace(_reading(shape, background, "plain", size), is_murky=bool(is_murky))
 
     ink = ink_of(contrast, noise)
     found = [] if ground.is_inner else [reading(ink, ~ink)]

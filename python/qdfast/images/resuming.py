@@ -97,7 +97,7 @@ def _old_silhouette(path: Path, side: int) -> tuple[Array, str | None, bool]:
     ink = np.asarray(Image.fromarray(mask.astype(np.float32)).resize((columns, rows), Image.Resampling.BOX))
     if is_cut_out:
         return ink, None, True
-    return ink, "light" if channels[mask].mean() < paper.mean() else "dark", _border(mask).mean() <= 0.1
+    return ink, "light" if channels[mask].mean() < paper.mean() else "dark", bool(_border(mask).mean() <= 0.1)
 
 
 def _old_channels(image: Image.Image) -> tuple[Array, bool]:

@@ -5,7 +5,7 @@ Maps are compared on one database and with the same random draws, so a compariso
 
 import math
 from collections.abc import Callable, Generator
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -60,8 +60,7 @@ class Terms(NamedTuple):
         return min(1.0, self.affordable_calls / calls)
 
 
-Result = TypeVar("Result")
-Judging: TypeAlias = Generator[Comparison, Floats, Result]
+type Judging[Result] = Generator[Comparison, Floats, Result]
 """Is sent the scores of each comparison. A map that failed, or that the budget did not reach, has NaN."""
 
 

@@ -58,6 +58,8 @@ def _parts(item: Any, code_only: bool) -> Iterator[object]:
     elif isinstance(item, np.ndarray):
         if not item.dtype.hasobject:
             yield from (str(item.shape), zlib.crc32(item.flat[:: item.size // _MOST_ITEMS + 1].tobytes()))
+    elif isinstance(item, slice):  # Python keeps `x[:2]` among the constants
+        yield from (item.start, item.stop, item.step)
     elif isinstance(item, list | tuple):
         yield from item
     elif isinstance(item, dict):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
-from typing import Any, Literal, TypedDict, TypeVar, get_args
+from typing import Any, Literal, TypedDict, get_args
 
 from qdfast._base import checks
 from qdfast.storage import PathLike
@@ -12,7 +12,6 @@ MAX_PROCESSES = 1024
 
 OnChange = Literal["refuse", "reevaluate", "keep"]
 Catch = type[Exception] | tuple[type[Exception], ...]
-Options = TypeVar("Options")
 
 
 class RunOptions(TypedDict, total=False):
@@ -36,9 +35,10 @@ def refuse_unknown(options: Mapping[str, object], kind: Any) -> None:
         raise TypeError(f"unexpected keyword argument {unknown[0]!r}")
 
 
-def select(options: Mapping[str, object], kind: type[Options]) -> Options:
+def select[Options](options: Mapping[str, object], kind: type[Options]) -> Options:
     """Those of the options that belong to the TypedDict `kind`."""
-    return kind(**{name: value for name, value in options.items() if name in kind.__annotations__})
+    names = vars(kind)["__optional_keys__"]  # its annotations may name types that are not imported
+    return kind(**{name: value for name, value in options.items() if name in names})
 
 
 class RunSettings:

@@ -36,7 +36,7 @@ def run_cheap_generations(
             signals.raise_if_swallowed()
             try:
                 rows = checked_rows(solutions, *answer) if now() - started < SLOW_SECONDS else None
-            except (TypeError, ValueError):  # perhaps every row failed; `checked` knows more
+            except TypeError, ValueError:  # perhaps every row failed; `checked` knows more
                 rows = None
             if rows is None:
                 outcome = Outcome(len(solutions), call.checked(answer, len(solutions)))

@@ -46,7 +46,7 @@ class Checkpoint:
 
     @classmethod
     @contextmanager
-    def claim(cls, path: PathLike, run: Resumable) -> Iterator["Checkpoint"]:
+    def claim(cls, path: PathLike, run: Resumable) -> Iterator[Checkpoint]:
         real = files.real_file("checkpoint", path)
         refusal = CheckpointError(
             f"{path} is in use by another run; stop that one, or give this one its own file"

@@ -1,6 +1,5 @@
 """The network for arrays that are no images."""
 
-
 from torch import Tensor
 from torch.nn import functional
 

@@ -198,7 +198,7 @@ def _import_objective(name: str) -> Objective:
     return objective
 
 
-def _vae(options: AutoVEOptions, device: str) -> "VAE":
+def _vae(options: AutoVEOptions, device: str) -> VAE:
     from qdfast.autove.vae import VAE
 
     sizes = {name: size for name in ("latent_dim", "width") if (size := getattr(options, name)) is not None}

@@ -18,7 +18,7 @@ SOURCE = (
 THRESHOLD = 0.9
 
 
-def trained(images: Array, latent_dim: int, seed: int, width: int, device: str, **training: Any) -> "VAE":
+def trained(images: Array, latent_dim: int, seed: int, width: int, device: str, **training: Any) -> VAE:
     import torch
 
     from qdfast.autove.vae import VAE
@@ -27,7 +27,7 @@ def trained(images: Array, latent_dim: int, seed: int, width: int, device: str, 
     return VAE(latent_dim=latent_dim, width=width, seed=seed, device=device).fit(images, **training)
 
 
-def reconstructed(vae: "VAE", bitmaps: Array) -> NDArray[np.bool_]:
+def reconstructed(vae: VAE, bitmaps: Array) -> NDArray[np.bool_]:
     return vae.decode(vae.encode(bitmaps)) > THRESHOLD
 
 
