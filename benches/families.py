@@ -1,9 +1,9 @@
 """`qdfast autove FOLDER` on its defaults, judged on families that these were not tuned on.
 
-python benches/families.py R ö house R:20
+python benches/families.py g ü house k:20
 
 A character is taken from every font, a word gives the icons that begin with it, and `:20` keeps twenty.
-family_folders.py names the packages. The defaults were tuned on a, i, cloud and person.
+family_folders.py names the packages. The defaults were tuned on a, i, R, ö, cloud and person.
 """
 
 import argparse
@@ -66,7 +66,7 @@ def run(family: str, share: Path, out: Path) -> tuple[np.ndarray, np.ndarray, fl
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("families", nargs="*", default=["R", "ö", "house", "R:20"])
+    parser.add_argument("families", nargs="*", default=["g", "ü", "house", "k:20"])
     parser.add_argument(
         "--share", type=Path, default=Path("/usr/share"), help="where the packages put their files"
     )
