@@ -50,7 +50,7 @@ def test_latent_search_scores_the_raw_bitmap_and_keeps_the_solid_one(vae, retrai
 def test_images_with_holes_keep_them(rng):
     sizes = rng.uniform(0.8, 1, (32, 2))
     rings = boxes(sizes) & ~boxes(sizes / 2)
-    bitmaps = run(render=None, bounds=None, images=rings, epochs=60, threshold=0.5).bitmaps
+    bitmaps = run(render=None, bounds=None, images=rings, novelty=None, epochs=60, threshold=0.5).bitmaps
     assert bitmaps[:, 10, 12].mean() < 0.5 < bitmaps[:, 3, 12].mean()
 
 

@@ -157,7 +157,7 @@ class Engine:
             measure_dim=self.measurer.measures(sample).shape[1],
             capacity=self.settings["capacity"],
             metric="hamming" if is_by_pixels and form.is_binary else "euclidean",
-            distinct=bool(family and not family.limits.eased_because),
+            distinct=bool(family and not family.limits.shortcoming),
             qd_score_offset="auto",
             extra_fields={form.field: (form.shape, form.dtype)},
         )

@@ -16,7 +16,7 @@ from qdfast.images.parts import topology
 DEFAULT_NOVELTY = 0.5
 _UNLIKE_SHARES = (0.5, 0.1, 0.02)
 """Of the starting candidates, that count as too unlike the family, at a novelty of 0, 0.5 and 1."""
-_FEWEST_DIFFERENT = 10
+_FEWEST_DIFFERENT = 16
 _LONE_EXAMPLES_OVERLAPS = (0.7, 0.95)
 """They stand in for the examples' overlaps with each other, if there is only one."""
 
@@ -34,8 +34,8 @@ class Limits:
     least_area: float = 0
     """Of a part or a hole, so that no speck passes for one."""
     least_likeness: float = 0
-    eased_because: str | None = None
-    """Why they are not those that the examples call for. Then the elites may also repeat."""
+    shortcoming: str | None = None
+    """What the VAE cannot do, as the rest of a sentence about it. Then the elites may repeat."""
 
     @classmethod
     def of(cls, examples: Array, form: Form, overlap: Overlap, novelty: float) -> Self:
@@ -66,18 +66,19 @@ class Family:
 
     def choose_start(self, candidates: Array, redraw: Redraw, novelty: float) -> NDArray[np.intp]:
         """The rows that are members. They set the least likeness, and limits that none meets are eased."""
-        if len({each.tobytes() for each in candidates}) < _FEWEST_DIFFERENT:
-            self.limits = replace(self.limits, eased_because="the VAE draws nearly the same thing every time")
         if not self._has_usual_parts(candidates).any():
-            cause = "the VAE draws nothing with the examples' usual parts and holes"
-            self.limits = replace(self.limits, usual_counts=None, eased_because=cause)
+            cause = "draws nothing with the examples' usual parts and holes, so these are not required"
+            self.limits = replace(self.limits, usual_counts=None, shortcoming=cause)
         _, overlaps = self.overlap.nearest(candidates[self._has_usual_parts(candidates)])
         if not self._is_in_band(overlaps).any():
             self._ease_band(overlaps)
         likeness = self.likeness(candidates, redraw)
         least = float(np.nanquantile(likeness, np.interp(novelty, [0, 0.5, 1], _UNLIKE_SHARES)))
-        self.limits = replace(self.limits, least_likeness=least)
-        return np.flatnonzero(likeness >= least)
+        members, shortcoming = np.flatnonzero(likeness >= least), self.limits.shortcoming
+        if len({each.tobytes() for each in candidates[members]}) < _FEWEST_DIFFERENT:
+            shortcoming = shortcoming or "draws few different members of the family, so results may repeat"
+        self.limits = replace(self.limits, least_likeness=least, shortcoming=shortcoming)
+        return members
 
     def _ease_band(self, overlaps: Floats) -> None:
         """Widens it to take in the middle of the candidates."""
@@ -87,7 +88,7 @@ class Family:
             limits,
             most_overlap=max(limits.most_overlap, high),
             least_overlap=min(limits.least_overlap, low),
-            eased_because=limits.eased_because or f"the VAE draws nothing {lacking}",
+            shortcoming=limits.shortcoming or f"draws nothing {lacking}, so that limit was eased",
         )
 
     def _is_in_band(self, overlaps: Floats) -> NDArray[np.bool_]:

@@ -9,7 +9,7 @@ from qdfast._base import users_code
 from qdfast._base.checks import Array, Floats
 from qdfast.autove.family import Family, Limits
 from qdfast.autove.form import Form
-from qdfast.autove.latent_space import LATENT_BOUND, LatentSpace
+from qdfast.autove.latent_space import LATENT_BOUND, STILL_LEARNING, LatentSpace
 from qdfast.autove.overlap import Overlap
 from qdfast.emitters import Emitter, IsoLineEmitter
 from qdfast.storage import State
@@ -38,10 +38,11 @@ def found_family(
     family = Family(overlap, Limits.of(examples, form, overlap, novelty))
     candidates = _blends(codes, min(max(2 * capacity, _FEWEST_CANDIDATES), _MOST_CANDIDATES), rng)
     members = family.choose_start(space.draw(candidates, form), partial(space.redraw, form=form), novelty)
-    if cause := family.limits.eased_because:
-        users_code.warn(
-            f"{cause}, so the family's limits were eased; give more examples or epochs, or a lower novelty"
-        )
+    if shortcoming := family.limits.shortcoming:
+        if space.vae and space.vae.converged:
+            users_code.warn(f"the VAE {shortcoming}; give more examples or a lower novelty")
+        else:
+            users_code.warn(f"{STILL_LEARNING}, and it {shortcoming}; give it more epochs")
     bounds = np.column_stack([codes.min(0, initial=-LATENT_BOUND), codes.max(0, initial=LATENT_BOUND)])
     steps = settings["sigma"] * LATENT_BOUND * np.maximum(codes.std(axis=0), 0.1)
     # Steps along the line between two elites stay near what the VAE has learned.

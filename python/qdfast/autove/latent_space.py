@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from qdfast.autove.vae import VAE
 
 LATENT_BOUND = 3.0
+STILL_LEARNING = "the VAE's validation loss was still falling when training ended"
 
 
 def vae_class() -> type[VAE]:
@@ -60,9 +61,7 @@ class LatentSpace:
             options = {name: self._settings[name] for name in ("epochs", "preset", "kl_loss")}
             vae.fit(images, **options, phenotype=kind, progress=progress, callback=lambda _: after_epoch())
             if not vae.converged:
-                users_code.warn(
-                    "the VAE's validation loss was still falling when training ended; give it more epochs"
-                )
+                users_code.warn(f"{STILL_LEARNING}; give it more epochs")
         self._first_fits = vae.fits
 
     def retrain(self, phenotypes: Array, after_epoch: Callable[[], None]) -> None:

@@ -34,8 +34,8 @@ def write_results(out: Path, system: AutoVE, png_size: int | None) -> State:
     }
     if system.engine.settings["measures"] == "pixels":
         summary["note"] = "Pixel niching selects on the same distance that pure diversity measures."
-    if system.engine.family and (cause := system.engine.family.limits.eased_because):
-        summary["warning"] = f"The family's limits were eased, since {cause}."
+    if system.engine.family and (shortcoming := system.engine.family.limits.shortcoming):
+        summary["warning"] = f"The VAE {shortcoming}."
     write_arrays(out / "elites.npz", elites)
     write_arrays(out / "history.npz", system.search.history)
     if not (out / TABLE).exists():  # 0.1.0 wrote these without a table
