@@ -124,3 +124,13 @@ def test_a_smaller_set_is_not_mixed_into_a_larger_one(tmp_path):
     qd.write_images([SHAPE] * 3, tmp_path)
     with pytest.raises(FileExistsError, match=r"0001\.png"):
         qd.write_images([SHAPE], tmp_path)
+
+
+def test_our_own_files_read_back_even_where_the_background_is_unclear(tmp_path):
+    bars = np.zeros((3, 32, 24), bool)
+    bars[:, :, 6:18] = True
+    paths = qd.write_images(bars, tmp_path)
+    np.testing.assert_array_equal(qd.read_images(tmp_path, size=(32, 24)), bars)
+    Image.fromarray(~bars[0]).save(paths[0])
+    with pytest.raises(ValueError, match="which side of it is the background"):
+        qd.read_images(tmp_path, size=(32, 24))

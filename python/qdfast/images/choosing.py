@@ -18,9 +18,12 @@ _THIN_FRAME = 0.12
 _STANDS_OUT = 1.3
 
 
-def choose(images: Mapping[str, list[Reading]], given: Background | None, doubts: Doubts) -> list[Reading]:
+def choose(
+    images: Mapping[str, list[Reading]], given: Background | None, doubts: Doubts, *, are_ours: bool
+) -> list[Reading]:
     """One reading for each image, by its name. Raises a ValueError that names those that cannot be told."""
     folder = _Folder(list(images.values()), given)
+    folder.usual = folder.usual or ("light" if are_ours else None)
     chosen = {name: folder.choose(name, readings, doubts) for name, readings in images.items()}
     if unclear := [name for name, reading in chosen.items() if reading is None]:
         raise ValueError(

@@ -17,6 +17,7 @@ from qdfast._base.checks import Array
 from qdfast._base.threads import settings_lock
 from qdfast.images.doubts import Doubts, PassedOver
 from qdfast.images.svg import svg_as_png
+from qdfast.images.writing import DARK_ON_LIGHT
 
 _FORMATS = {
     "PNG": ".png .apng",
@@ -56,6 +57,8 @@ class Picture(NamedTuple):
     """Shape (1 or 3, height, width), from 0 to 255."""
     opacity: Array | None
     """Shape (height, width), from 0 to 255."""
+    is_ours: bool = False
+    """Whether qdfast wrote it, and so dark on light."""
 
 
 def pictures(path: Path, doubts: Doubts) -> Iterator[Picture]:
@@ -135,7 +138,7 @@ def _picture(image: Image.Image) -> Picture:
     if image.mode.startswith(("I", "F")):
         colours = _as_eight_bits(colours)
     is_grey = len(colours) == 3 and (colours[1:] == colours[0]).all()
-    return Picture(colours[:1] if is_grey else colours, opacity)
+    return Picture(colours[:1] if is_grey else colours, opacity, image.info.get("Comment") == DARK_ON_LIGHT)
 
 
 def _transparent_colour(image: Image.Image) -> object:

@@ -100,11 +100,13 @@ def _silhouettes(
     from qdfast.images.masks import is_bar
     from qdfast.images.readings import readings_of
 
-    images = {}
-    for name, number, readings in _pages(paths, lambda picture: readings_of(picture, size), doubts):
+    images, are_ours = {}, True
+    pages = _pages(paths, lambda picture: (readings_of(picture, size), picture.is_ours), doubts)
+    for name, number, (readings, is_ours) in pages:
+        are_ours &= is_ours
         if number > 1 and readings[0].setting == "blank" and not is_bar(readings[0].bitmap):
             doubts.add(name, "passed over, since the page is blank")
         else:
             images[name] = readings
-    chosen = choose(images, background, doubts) if images else []
+    chosen = choose(images, background, doubts, are_ours=are_ours) if images else []
     return {name: centred(reading.bitmap, size, False) for name, reading in zip(images, chosen, strict=True)}

@@ -46,7 +46,7 @@ class Reading:
 
 def readings_of(picture: Picture, size: tuple[int, int]) -> list[Reading]:
     """One reading for each possible background that shows a shape."""
-    colours, opacity = picture
+    colours, opacity, _ = picture
     if opacity is None or (opaque := opacity >= opacity.max() / 2).all():
         return _on_any_ground(colours, size)
     box = masks.box_of(opaque)

@@ -8,12 +8,15 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 from qdfast._base import checks
 from qdfast._base.checks import Array
 from qdfast._base.files import PathLike, replacing
 
 MAX_SIZE = 8192
+DARK_ON_LIGHT = "qdfast: dark on light"
+"""Marks our PNG files, so that shapes which reach their borders can be read back."""
 
 
 def write_images(
@@ -82,6 +85,8 @@ def to_picture(image: Array) -> Image.Image:
 
 
 def as_png(picture: Image.Image) -> bytes:
-    buffer = io.BytesIO()
-    picture.save(buffer, "PNG")
+    buffer, notes = io.BytesIO(), PngInfo()
+    if picture.mode != "RGB":
+        notes.add_text("Comment", DARK_ON_LIGHT)
+    picture.save(buffer, "PNG", pnginfo=notes)
     return buffer.getvalue()
