@@ -107,7 +107,7 @@ def row(name: str, case: Case, seeds: range) -> list[str]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("problem", nargs="?", default="", help="only the rows that start with this")
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, default=3)
     options = parser.parse_args()
     warnings.filterwarnings("ignore", r"(measure|feature) \d+ spans")
     header = ["Problem, cells", *map(str.capitalize, FORMS), "Best pair", "Default"]

@@ -55,11 +55,8 @@ def run(
 ) -> State:
     """Run or resume, write the results into `out`, and return the summary."""
     side = checks.integer("resolution", options.resolution, 8, 1024)
-    png_size = (
-        None
-        if changeable.png_size is None
-        else checks.integer("--png-size", changeable.png_size, 1, MAX_SIZE)
-    )
+    if (png_size := changeable.png_size) is not None:
+        checks.integer("--png-size", png_size, 1, MAX_SIZE)
     saved = read_settings(out) if (out / SETTINGS).exists() else {}
     inputs = folder and read_for_run(
         folder, side, options.background, saved_checksum=saved.get("images"), colour=options.colour
@@ -78,9 +75,8 @@ def run(
         progress=True,
     )
     settings = RunSettings(running)
-    if objective and not (
-        saved.get("objective", 0) == options.objective or settings.is_parallel or settings.catch
-    ):
+    is_known = bool(saved) and saved.get("objective") == options.objective
+    if objective and not (is_known or settings.is_parallel or settings.catch):
         _try_objective(
             objective, system, render(np.transpose(shapes.BOUNDS)) if images is None else images[:2]
         )
