@@ -24,7 +24,6 @@ class Machine(TorchFunctionMode):
         self.broken, self.last_used = broken, "cpu"
         monkeypatch.setattr(torch.cuda, "is_available", lambda: "cuda:0" in listed)
         monkeypatch.setattr(torch.cuda, "device_count", lambda: sum("cuda" in name for name in listed))
-        monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: (7, 5))
         monkeypatch.setattr(torch.backends.mps, "is_available", lambda: "mps:0" in listed)
 
     def __torch_function__(self, function, types, arguments=(), options=None):
@@ -98,13 +97,7 @@ def test_the_cpu_asks_nothing_about_gpus(questions, path):
     def run(generations, device):
         sizes = {"capacity": 8, "batch_size": 4, "epochs": 1, "retrain_every": 1, "retrain_epochs": 1}
         return qd.auto_voronoi_elites(
-            area,
-            images=IMAGES,
-            novelty=None,
-            generations=generations,
-            device=device,
-            checkpoint=path,
-            **sizes,
+            area, images=IMAGES, generations=generations, device=device, checkpoint=path, **sizes
         )
 
     copy.deepcopy(run(1, "cpu"))

@@ -19,7 +19,7 @@ from qdfast.autove.vae.plain import PlainNetwork
 from qdfast.autove.vae.training import Plan, Snapshot, Trainer, has_converged
 from reference.vae import PlainVAE
 
-needs_bfloat16 = pytest.mark.skipif(not has_bfloat16(torch.device("cpu")), reason="this CPU has no bfloat16")
+needs_bfloat16 = pytest.mark.skipif(not has_bfloat16(), reason="this CPU has no bfloat16")
 
 
 def ellipses(count, shape=(20, 24), seed=0):
@@ -90,9 +90,9 @@ SIZES += [((21, 38, 3), 1), ((17, 17, 3), 2)]
 
 
 @pytest.mark.parametrize(("shape", "width"), SIZES)
-@pytest.mark.parametrize("network", [PlainNetwork, FastNetwork])
+@pytest.mark.parametrize("network", [PlainNetwork, partial(FastNetwork, dtype=torch.float64)])
 def test_networks_give_the_reference_loss_and_gradients(network, shape, width):
-    errors = errors_against_reference(partial(network, dtype=torch.float64), shape, width, torch.float64)
+    errors = errors_against_reference(network, shape, width, torch.float64)
     assert max(errors) < 1e-10
 
 

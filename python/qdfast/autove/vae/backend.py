@@ -15,10 +15,7 @@ from qdfast.autove.vae.dense import DenseNetwork
 from qdfast.autove.vae.devices import working_device
 from qdfast.autove.vae.fast import FastNetwork
 from qdfast.autove.vae.plain import PlainNetwork
-from qdfast.autove.vae.replay import TensorFunction, replayed
 from qdfast.autove.vae.torch_state import own_torch_state
-
-_AMPERE = (8, 0)
 
 
 class Network(Protocol):
@@ -39,7 +36,7 @@ class Backend:
     @classmethod
     def choose(cls, device: str, precision: str) -> Self:
         chosen = working_device(device)
-        halved = precision == "auto" and has_bfloat16(chosen)
+        halved = precision == "auto" and chosen.type == "cpu" and has_bfloat16()
         return cls(chosen, torch.bfloat16 if halved else torch.float32)
 
     def computing(self) -> AbstractContextManager[None]:
@@ -51,11 +48,9 @@ class Backend:
         if isinstance(architecture, DenseArchitecture):
             return DenseNetwork(architecture, weights)
         assert isinstance(architecture, Architecture)
-        return (FastNetwork if self.device.type == "cpu" else PlainNetwork)(architecture, weights, self.dtype)
-
-    def repeated(self, function: TensorFunction) -> TensorFunction:
-        """`function` in the form that is fastest when it is called many times."""
-        return replayed(function, self.device) if self.device.type == "cuda" else function
+        if self.device.type == "cpu":
+            return FastNetwork(architecture, weights, self.dtype)
+        return PlainNetwork(architecture, weights)
 
     def tensor(self, array: Array) -> Tensor:
         """A copy of `array` on the device."""
@@ -69,8 +64,6 @@ def _guard_forks() -> None:
         os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
 
 
-def has_bfloat16(device: torch.device) -> bool:
-    """Whether the device multiplies in bfloat16. Where it is emulated, it is slower than float32."""
-    if device.type == "cuda":
-        return torch.cuda.get_device_capability(device) >= _AMPERE
-    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+def has_bfloat16() -> bool:
+    """Whether the CPU multiplies in bfloat16. Where it is emulated, it is slower than float32."""
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))

@@ -64,7 +64,7 @@ class VAE(Frozen, Stored):
         seed: Decides the starting weights, the held-out images and the batches. None draws a fresh one.
         device: "cpu", "cuda", "cuda:1", "mps", a `torch.device`, or "auto" for the first that works of CUDA,
             MPS and the CPU. A saved VAE whose device does not work on loading takes "auto".
-        precision: "auto" convolves in bfloat16 on CPUs and CUDA GPUs that have it; "float32" never does.
+        precision: "auto" convolves in bfloat16 on CPUs that have it; "float32" never does.
     """
 
     kind = "vae"

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import asdict, dataclass, replace
-from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -61,7 +60,7 @@ class Plan:
     def gamma(self, epoch: int) -> float:
         return FINAL_GAMMA * min(1, epoch / max(1, self.least_epochs - 1))
 
-    def total(self, reconstruction: Tensor, kl: Tensor, gamma: float | Tensor) -> Tensor:
+    def total(self, reconstruction: Tensor, kl: Tensor, gamma: float) -> Tensor:
         excess = kl - gamma
         return reconstruction + KL_WEIGHT * (excess.abs() if self.kl_loss == "absolute" else excess)
 
@@ -82,7 +81,7 @@ def has_converged(history: Floats) -> bool:
 class Snapshot:
     """A fit between two epochs. It never changes, so an interrupt cannot leave it half updated.
 
-    Its tensors stay on the device that trained them, since fetching them takes a GPU longer than an epoch.
+    Its tensors stay on the device that trained them, so a GPU need not send them back after each epoch.
     """
 
     plan: Plan
@@ -161,7 +160,6 @@ class Trainer:
         self.validation = backend.tensor(images[held_out]) if len(held_out) else self.training
         # The same noise in every epoch, so that luck does not choose the best one.
         self._validation_noise = self._noise(rng, len(self.validation))
-        self._loss_and_gradient = backend.repeated(partial(_loss_and_gradient, architecture, backend, plan))
 
     def initial_weights(self, *attempt: int) -> Singles:
         return self._architecture.initial_weights(self._rng(1, *attempt), self._output_bias)
@@ -202,13 +200,19 @@ class Trainer:
         self, weights: Tensor, moments: Tensor, steps_done: int, images: Tensor, noise: Tensor, gamma: float
     ) -> Tensor:
         """Take one step of Adam, in place, and return the loss before it."""
-        loss, gradient = self._loss_and_gradient(weights, images, noise, weights.new_full((), gamma))
+        leaf = weights.detach().requires_grad_()
+        with torch.enable_grad():
+            network = self._backend.network(self._architecture, leaf)
+            reconstruction, kl = summed_losses(network, images, noise, self._preset.least_pixels) / len(
+                images
+            )
+            loss = self._plan.total(reconstruction, kl, gamma)
         # Adam's first steps move every weight by the whole rate, which would wreck a trained network.
         warmth = min(1, (steps_done + 1) / _WARM_UP_STEPS) if self._earlier_fits else 1
         # The function, because building torch.optim.Adam imports torch's compiler, which takes seconds.
         adam(
             [weights],
-            [gradient],
+            list(torch.autograd.grad(loss, leaf)),
             [moments[0]],
             [moments[1]],
             [],
@@ -222,7 +226,7 @@ class Trainer:
             eps=1e-8,
             maximize=False,
         )
-        return loss
+        return loss.detach()
 
     def _is_blind(self, network: Network) -> bool:
         """Whether different images all get one code, as they do once every unit of a layer has died."""
@@ -247,20 +251,3 @@ class Trainer:
 
     def _noise(self, rng: np.random.Generator, count: int) -> Tensor:
         return self._backend.tensor(rng.standard_normal((count, self._architecture.latent_dim), np.float32))
-
-
-def _loss_and_gradient(
-    architecture: Layout,
-    backend: Backend,
-    plan: Plan,
-    weights: Tensor,
-    images: Tensor,
-    noise: Tensor,
-    gamma: Tensor,
-) -> tuple[Tensor, Tensor]:
-    leaf = weights.detach().requires_grad_()
-    with torch.enable_grad():
-        network, least_pixels = backend.network(architecture, leaf), PRESETS[plan.preset].least_pixels
-        reconstruction, kl = summed_losses(network, images, noise, least_pixels) / len(images)
-        loss = plan.total(reconstruction, kl, gamma)
-    return loss.detach(), torch.autograd.grad(loss, leaf)[0]
