@@ -160,7 +160,7 @@ def test_an_emitter_that_needs_no_elites_needs_no_bounds():
 
 
 def test_an_annotation_may_name_a_type_that_is_not_imported():
-    def evaluate(solutions: NotImported, rng: NotImported):  # noqa: F821
-        return bowl(solutions + rng.normal(0, 0.01))
+    def evaluate(solutions: NotImported):  # noqa: F821
+        return bowl(solutions)
 
     assert mixed_search().run(evaluate, 2).generation == 2
