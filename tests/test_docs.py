@@ -1,5 +1,6 @@
 """The manual's code runs, its commands parse, and its links lead somewhere."""
 
+import inspect
 import os
 import re
 import runpy
@@ -88,3 +89,11 @@ def test_the_paint_example_beats_every_pair(monkeypatch, capsys, tmp_path):
     _, (best_pair, evolved) = run_example("paint_chart.py", monkeypatch, capsys, *arguments)
     assert evolved > 1.15 * best_pair > 30
     assert picture.is_file()
+
+
+def test_every_public_signature_can_be_inspected():
+    """An annotation that names a type which is imported late must be in quotes for that."""
+    public = [each for name in qd.__all__ if callable(each := getattr(qd, name))]
+    methods = [each for owner in public for _, each in inspect.getmembers(owner, inspect.isfunction)]
+    signatures = [inspect.signature(each) for each in (*methods, *filter(inspect.isfunction, public))]
+    assert any("vae" in each.parameters for each in signatures)

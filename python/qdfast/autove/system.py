@@ -81,7 +81,7 @@ class AutoVE(Frozen, Resumable):
         search: Literal["parameter", "latent"] | None = None,
         measures: Literal["vae", "pixels", "encoder"] = "vae",
         phenotype: Phenotype | None = None,
-        vae: VAE | None = None,
+        vae: "VAE | None" = None,  # noqa: UP037 - so that inspect.signature works without torch
         capacity: int = 512,
         initial: ArrayLike | None = None,
         batch_size: int = 32,
