@@ -177,6 +177,13 @@ def test_the_sharp_preset_weighs_only_small_images_up():
         assert sharp["reconstruction"] == pytest.approx(factor * plain["reconstruction"], rel=0.02)
 
 
+def test_the_sharp_preset_weighs_faint_images_like_strong_ones():
+    faint = 0.5 + 0.1 * (IMAGES[:8] - 0.5)
+    history = small().fit(faint, epochs=1, preset="sharp").history
+    # An untrained network draws about the mean pixel, which is a little worse than the mean image.
+    assert 1000 < history["reconstruction"].item() < 4000
+
+
 def test_keeps_the_best_epoch():
     states = []
     # On noise, what is learned from the training images only harms the held-out one.

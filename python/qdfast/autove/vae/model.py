@@ -162,7 +162,7 @@ class VAE(Frozen, Stored):
                 three times as many.
             preset: "paper" takes batches of 128. "fast" takes batches of 32 and starts the output at the
                 mean pixel, and needs about a quarter of the epochs. "sharp" is "fast", but weighs the
-                reconstruction of a small image like that of 64 x 64 pixels, so that it is not blurred.
+                reconstruction of small or faint images more, so that they are not blurred.
             kl_loss: "linear" is the paper's 4 (KL - gamma); "absolute" is 4 |KL - gamma| of Burgess et al.
             phenotype: "image" or "array". By default their shape and their values decide.
             progress: Show a progress bar.

@@ -13,7 +13,7 @@ from qdfast._base import checks
 from qdfast._base.checks import Array, Floats
 from qdfast.autove.vae.architecture import Architecture, Layout, Singles
 from qdfast.autove.vae.backend import Backend, Network
-from qdfast.autove.vae.loss import summed_losses
+from qdfast.autove.vae.loss import emphasis_for, summed_losses
 from qdfast.storage import State
 
 KL_WEIGHT = 4
@@ -29,13 +29,12 @@ class Preset(NamedTuple):
     start_at_mean_pixel: bool
     usual_epochs: int
     """Enough for 512 shapes."""
-    least_pixels: int = 0
-    """The KL's weight suits 64 x 64 pixels, and blurs smaller images unless their pixels count for more."""
+    has_emphasis: bool = False
 
 
 PRESETS = {
     "fast": Preset(32, True, 50),
-    "sharp": Preset(32, True, 50, 64 * 64),
+    "sharp": Preset(32, True, 50, has_emphasis=True),
     "paper": Preset(128, False, 500),
 }
 
@@ -158,6 +157,8 @@ class Trainer:
         held_out, kept = np.split(rng.permutation(len(images)), [len(images) // 10])
         self.training = backend.tensor(images[kept])
         self.validation = backend.tensor(images[held_out]) if len(held_out) else self.training
+        has_emphasis = self._preset.has_emphasis and isinstance(architecture, Architecture)
+        self._emphasis = emphasis_for(self.training) if has_emphasis else None
         # The same noise in every epoch, so that luck does not choose the best one.
         self._validation_noise = self._noise(rng, len(self.validation))
 
@@ -203,9 +204,7 @@ class Trainer:
         leaf = weights.detach().requires_grad_()
         with torch.enable_grad():
             network = self._backend.network(self._architecture, leaf)
-            reconstruction, kl = summed_losses(network, images, noise, self._preset.least_pixels) / len(
-                images
-            )
+            reconstruction, kl = summed_losses(network, images, noise, self._emphasis) / len(images)
             loss = self._plan.total(reconstruction, kl, gamma)
         # Adam's first steps move every weight by the whole rate, which would wreck a trained network.
         warmth = min(1, (steps_done + 1) / _WARM_UP_STEPS) if self._earlier_fits else 1
@@ -239,9 +238,7 @@ class Trainer:
         batches = zip(
             torch.split(self.validation, size), torch.split(self._validation_noise, size), strict=True
         )
-        losses = [
-            summed_losses(network, images, noise, self._preset.least_pixels) for images, noise in batches
-        ]
+        losses = [summed_losses(network, images, noise, self._emphasis) for images, noise in batches]
         return torch.stack(losses).sum(0) / len(self.validation)
 
     def _rng(self, *stream: int) -> np.random.Generator:
