@@ -114,10 +114,10 @@ impl<'a> Table<'a> {
         let count = self.points.len();
         if count <= MAX_REMEMBERED {
             let own = item / TILE;
-            for (tile, out) in self.row.chunks_exact_mut(TILE).enumerate().take(own) {
+            for (tile, out) in self.row.as_chunks_mut::<TILE>().0.iter_mut().enumerate().take(own) {
                 out.copy_from_slice(&self.strips[tile][(item - tile * TILE) * TILE..][..TILE]);
             }
-            for (out, sums) in self.row[own * TILE..].iter_mut().zip(self.strips[own].chunks_exact(TILE)) {
+            for (out, sums) in self.row[own * TILE..].iter_mut().zip(self.strips[own].as_chunks::<TILE>().0) {
                 *out = sums[item % TILE];
             }
         } else {

@@ -179,7 +179,7 @@ impl Points {
 
     /// Writes the sums from `query` to the points from `start`; `out` holds whole tiles.
     pub(crate) fn sums_into(&self, query: &[f64], start: usize, out: &mut [f64]) {
-        vectorized!(simd => for (tile, out) in out.chunks_exact_mut(TILE).enumerate() {
+        vectorized!(simd => for (tile, out) in out.as_chunks_mut::<TILE>().0.iter_mut().enumerate() {
             for (vector, sum) in self.sums(simd, query, start + tile * TILE).into_iter().enumerate() {
                 store(sum, out, vector * LANES);
             }
@@ -195,7 +195,7 @@ fn are_flags(values: &[f64]) -> bool {
 #[inline(always)]
 pub(crate) fn least<S: Simd>(simd: S, values: &[f64]) -> f64 {
     let mut least = splat(simd, f64::INFINITY);
-    for lanes in values.chunks_exact(LANES) {
+    for lanes in values.as_chunks::<LANES>().0 {
         least = least.min(load(simd, lanes, 0));
     }
     least.reduce_min()
@@ -205,7 +205,7 @@ pub(crate) fn least<S: Simd>(simd: S, values: &[f64]) -> f64 {
 #[inline(always)]
 pub(crate) fn first_least<S: Simd>(simd: S, values: &[f64]) -> (f64, usize) {
     let least = least(simd, values);
-    for (vector, lanes) in values.chunks_exact(LANES).enumerate() {
+    for (vector, lanes) in values.as_chunks::<LANES>().0.iter().enumerate() {
         let hits = load(simd, lanes, 0).simd_eq(least).to_bitmask();
         if hits != 0 {
             return (least, vector * LANES + hits.trailing_zeros() as usize);

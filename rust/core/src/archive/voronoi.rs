@@ -232,7 +232,7 @@ impl Voronoi {
         // Equal points go even below capacity, but never so many that a slot would be left empty.
         let (mut alive, fewest) = (count, if distinct { old } else { capacity });
         let mut tile_gaps = vec![f64::INFINITY; (floor.len() / TILE).next_multiple_of(LANES)];
-        for (tile_gap, gaps) in tile_gaps.iter_mut().zip(self.gap.chunks_exact(TILE)) {
+        for (tile_gap, gaps) in tile_gaps.iter_mut().zip(self.gap.as_chunks::<TILE>().0) {
             *tile_gap = least(simd, gaps);
         }
         let mut query = Vec::new();

@@ -22,7 +22,7 @@ pub(super) type Genes<S> = [Lanes<S>; JOINTS];
 #[inline(always)]
 pub(super) fn load_genes<S: Simd>(simd: S, poses: &[f64]) -> Genes<S> {
     let mut rows = [splat(simd, 0.5); LANES];
-    for (row, pose) in rows.iter_mut().zip(poses.chunks_exact(JOINTS)) {
+    for (row, pose) in rows.iter_mut().zip(poses.as_chunks::<JOINTS>().0) {
         *row = load(simd, pose, 0);
     }
     transpose(rows)

@@ -36,7 +36,7 @@ pub fn rasterize(solutions: &[f64], resolution: usize, images: &mut [u8]) -> Res
         count * (800 + pixels / 4),
         || (Bitmap::new(resolution, resolution), Parts::default(), Vec::new()),
         |(bitmap, parts, winding), (solutions, images)| {
-            vectorized!(simd => for (genes, image) in solutions.chunks_exact(GENES).zip(images.chunks_exact_mut(pixels)) {
+            vectorized!(simd => for (genes, image) in solutions.as_chunks::<GENES>().0.iter().zip(images.chunks_exact_mut(pixels)) {
                 spline::draw(simd, genes, winding, bitmap);
                 parts.keep_solid(bitmap);
                 bitmap.write(simd, image);
@@ -76,9 +76,9 @@ pub fn topology(images: &[u8], height: usize, width: usize, counts: &mut [u32]) 
         images.len() / 3,
         || (Bitmap::new(height, width), Parts::default()),
         |(bitmap, parts), (images, counts)| {
-            vectorized!(simd => for (image, row) in images.chunks_exact(pixels).zip(counts.chunks_exact_mut(3)) {
+            vectorized!(simd => for (image, row) in images.chunks_exact(pixels).zip(counts.as_chunks_mut::<3>().0) {
                 bitmap.read(simd, image);
-                row.copy_from_slice(&parts.topology(bitmap));
+                *row = parts.topology(bitmap);
             });
         },
     )

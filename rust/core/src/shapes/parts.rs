@@ -35,7 +35,7 @@ impl Parts {
                 let mut bits = if SET { word } else { !word & !from_column(bitmap.width, at) };
                 while bits != 0 {
                     // Adding the lowest set bit carries through its run.
-                    let carried = bits.wrapping_add(bits & bits.wrapping_neg());
+                    let carried = bits.wrapping_add(bits.isolate_lowest_one());
                     let (start, end) =
                         (64 * at as u32 + bits.trailing_zeros(), 64 * at as u32 + carried.trailing_zeros());
                     bits &= carried;
