@@ -1,9 +1,10 @@
 """Which of our differences from the authors' program decides whether latent search is the fitter?
 
-python benches/differences.py --seeds 6 --width 4 --workers 12      (on a GPU)
+python benches/differences.py nothing grey_measures --seeds 3
 
 Each row runs parameter search (PS) and latent search (LS) from a Sobol sample with a latent size of 16, as
 the expansion study does. The first row has qdfast's choices, and each other row switches to the authors'.
+The rows `training` and `everything` train as the paper does. At its width of 4 they need a GPU.
 """
 
 import argparse
