@@ -7,7 +7,7 @@ export PYO3_PYTHON := $(BIN)/python
 RUST_SOURCES := Cargo.toml Cargo.lock $(shell find rust -name '*.rs' -o -name Cargo.toml)
 
 BENCHES := bench bench-sizes bench-scaling bench-scores bench-defaults bench-workers \
-	bench-families bench-differences bench-convergence bench-meta bench-meta-controls
+	bench-families bench-differences bench-meta bench-meta-controls
 
 .PHONY: demo test test-lowest lint check-wheel api-docs $(BENCHES)
 
@@ -71,9 +71,6 @@ bench-families:
 
 bench-differences:
 	$(BENCH) benches/differences.py $(ARGS)
-
-bench-convergence:
-	$(BENCH) benches/convergence.py $(ARGS)
 
 check-wheel: .venv/built
 	rm -rf dist
