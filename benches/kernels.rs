@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use criterion::{Criterion, criterion_group, criterion_main};
-use qdfast_core::archive::{Archive, Batch, Culling, Grid, Layout, Partition, Thresholds, spread_centroids};
+use qdfast_core::archive::{
+    Archive, Batch, Culling, Grid, Layout, Partition, Scale, Thresholds, spread_centroids,
+};
 use qdfast_core::arm::{self, Arm, Damage, FEATURES, Fault, JOINTS};
 use qdfast_core::diversity::pure_diversity;
 use qdfast_core::meta::{Database, FeatureMap, Kind, rebuild, select_cover};
@@ -52,12 +54,12 @@ fn shapes_and_diversity(bench: &mut Criterion) {
 }
 
 fn position_grid() -> Archive {
-    let cells = Partition::Grid(Grid::new(&[64, 64], &[[0.0, 1.0]; 2]).unwrap());
+    let cells = Partition::Grid(Grid::new(&[64, 64], Scale::linear(&[[0.0, 1.0]; 2])).unwrap());
     Archive::with_cells(JOINTS, 0, cells, Thresholds::default()).unwrap()
 }
 
 fn archives(bench: &mut Criterion) {
-    let layout = Layout { solution_dim: 16, measure_dim: 16, extra_bytes: 0 };
+    let layout = Layout::new(16, 16, 0);
     let voronoi = Archive::voronoi(layout, Culling::new(512, Metric::Euclidean), None).unwrap();
     let values = uniform(0, 1 << 22, 0.0, 1.0);
     for (name, mut archive, rows) in
@@ -78,7 +80,7 @@ fn archives(bench: &mut Criterion) {
 
     let lattice = Variation::new(Operator::Lattice { steps: 40.0, rate: 0.125 }, 400, &[[0.0, 1.0]; JOINTS]);
     let mut search =
-        Search { seed: 0, variations: vec![lattice.ok()], x0: Some(vec![0.5; JOINTS]), history: Vec::new() };
+        Search { seed: 0, variations: vec![lattice.ok()], x0: Some(vec![0.5; JOINTS]), ..Search::default() };
     let mut archive = position_grid();
     bench.bench_function("MAP-Elites on the arm, 100 x 400", |b| {
         b.iter(|| search.run(&mut archive, &Arm::Position, 100, Duration::MAX).unwrap())

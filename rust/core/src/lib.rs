@@ -7,20 +7,25 @@
 pub mod archive;
 pub mod arm;
 pub mod benchmarks;
+pub mod constraints;
+pub mod decimal;
 pub mod diversity;
 mod error;
 pub mod extent;
+pub mod genes;
 pub mod levels;
 pub mod math;
 pub mod memory;
 pub mod meta;
 mod normal;
 pub mod parallel;
+pub mod pareto;
 pub mod points;
 pub mod random;
 pub mod search;
 pub mod shapes;
 pub mod simd;
+pub mod trials;
 pub mod variation;
 
 pub use error::{Error, Result};

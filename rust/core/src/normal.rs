@@ -1,7 +1,8 @@
-//! Standard normal draws, by the ziggurat method (Marsaglia and Tsang 2000).
+//! The normal distribution. Draws are by the ziggurat method (Marsaglia and Tsang 2000).
 //!
 //! Its exponentials and logarithms are correctly rounded, where the system's differ between CPUs.
 
+use std::f64::consts::{FRAC_1_SQRT_2, TAU};
 use std::sync::OnceLock;
 
 use pxfm::{f_exp, f_log};
@@ -75,4 +76,19 @@ fn from_tail(stream: &mut Stream) -> f64 {
             return TAIL + beyond;
         }
     }
+}
+
+/// The probability that a normal value with a mean of 0 and this `deviation` is at most `limit`.
+pub(crate) fn below(limit: f64, deviation: f64) -> f64 {
+    if deviation > 0.0 {
+        libm::erfc(-limit / deviation * FRAC_1_SQRT_2) / 2.0
+    } else {
+        f64::from(limit >= 0.0)
+    }
+}
+
+/// The mean of a normal value, where all that is below 0 counts as 0.
+pub(crate) fn expected_excess(mean: f64, deviation: f64) -> f64 {
+    let bulge = if deviation > 0.0 { deviation * density(mean / deviation) / TAU.sqrt() } else { 0.0 };
+    (mean * below(mean, deviation) + bulge).max(0.0)
 }

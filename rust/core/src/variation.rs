@@ -4,6 +4,7 @@ use rand::Rng;
 
 use crate::archive::{Archive, row};
 use crate::error::{check_size, count_rows, ensure};
+use crate::genes::Genes;
 use crate::levels::Levels;
 use crate::normal::Ziggurat;
 use crate::random::{self, Stream};
@@ -12,6 +13,8 @@ use crate::{Result, memory, parallel};
 
 /// About this many genes share one random stream.
 const CHUNK_GENES: usize = 512;
+/// Where there are infeasible solutions to guide the search, one parent in so many is one of them.
+pub const PARENTS_PER_GUIDE: usize = 8;
 
 #[derive(Clone)]
 pub enum Operator {
@@ -25,8 +28,9 @@ pub enum Operator {
 
 #[derive(Clone, Copy)]
 pub enum Parents<'a> {
-    /// Each is drawn uniformly.
     Elites(&'a Archive),
+    /// The elites of the first archive, and now and then one of the second.
+    Guided(&'a Archive, &'a Archive),
     /// Rows that are taken in turn: one for each child, and then one for each mate.
     Listed(&'a [f64]),
 }
@@ -42,6 +46,8 @@ pub struct Variation {
     high: Vec<f64>,
     /// For a lattice, each part of the genes' [`Levels::scaled`].
     levels: [Vec<f64>; 3],
+    /// Unless all are plain reals.
+    genes: Option<Genes>,
 }
 
 impl Variation {
@@ -64,7 +70,13 @@ impl Variation {
                 .repeat(rows),
             _ => Vec::new(),
         });
-        Ok(Self { operator, batch_size, dim, low: side(0), high: side(1), levels })
+        Ok(Self { operator, batch_size, dim, low: side(0), high: side(1), levels, genes: None })
+    }
+
+    /// The same operator, but its children have valid integers and choices.
+    pub fn on(self, genes: Genes) -> Result<Self> {
+        ensure!(genes.dim() == self.dim, "one variable a gene");
+        Ok(Self { genes: Some(genes), ..self })
     }
 
     /// Moves a uniform sample of the bounds onto a lattice's levels, which are then equally likely.
@@ -81,11 +93,23 @@ impl Variation {
     /// Writes a batch of children.
     pub fn emit(&self, parents: Parents, key: u64, out: &mut [f64]) -> Result<()> {
         check_size("solutions", out, self.batch_size, self.dim)?;
+        let check = |archive: &Archive| {
+            ensure!(archive.layout().solution_dim == self.dim, "the bounds do not fit the archive");
+            ensure!(!archive.is_empty(), "an empty archive needs x0");
+            Ok(())
+        };
         match parents {
             Parents::Elites(archive) => {
-                ensure!(archive.layout().solution_dim == self.dim, "the bounds do not fit the archive");
-                ensure!(!archive.is_empty(), "an empty archive needs x0");
-                self.emit_from(|stream, _| archive.solution(random::below(stream, archive.len())), key, out)
+                check(archive)?;
+                self.emit_from(|stream, _| archive.parent(stream), key, out)
+            }
+            Parents::Guided(archive, guides) => {
+                check(archive).and(check(guides))?;
+                let source = |stream: &mut Stream, number: usize| {
+                    let is_mate = number >= self.batch_size;
+                    if !is_mate && random::below(stream, PARENTS_PER_GUIDE) == 0 { guides } else { archive }
+                };
+                self.emit_from(|stream, number| source(stream, number).parent(stream), key, out)
             }
             Parents::Listed(rows) => {
                 let count = count_rows("parents", rows, self.dim)?;
@@ -125,13 +149,18 @@ impl Variation {
         noise: &mut [f64],
         genes: &mut [f64],
     ) {
-        let normal = Ziggurat::get();
+        let (normal, mut couples) = (Ziggurat::get(), Vec::new());
         for (number, child) in genes.chunks_exact_mut(self.dim).enumerate() {
-            child.copy_from_slice(parent(stream, number));
+            let first = parent(stream, number);
+            let mut mate = first;
+            child.copy_from_slice(first);
             if let Operator::IsoLine { line_sigma, .. } = self.operator {
                 let along = line_sigma * normal.draw(stream);
-                let mate = parent(stream, number + self.batch_size);
+                mate = parent(stream, number + self.batch_size);
                 child.iter_mut().zip(mate).for_each(|(gene, mate)| *gene += along * (mate - *gene));
+            }
+            if self.genes.is_some() {
+                couples.push((first, mate));
             }
         }
         let count = genes.len();
@@ -164,6 +193,11 @@ impl Variation {
         // This also mends the NaN that a lattice makes of a gene whose bounds are equal.
         for at in 0..count {
             genes[at] = genes[at].max(low[at]).min(high[at]);
+        }
+        if let Some(kinds) = &self.genes {
+            for (child, (first, mate)) in genes.chunks_exact_mut(self.dim).zip(couples) {
+                kinds.settle(child, first, mate, stream);
+            }
         }
     }
 }

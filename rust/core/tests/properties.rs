@@ -6,7 +6,7 @@ use fearless_simd::{Level, dispatch, f64x8, prelude::*};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use qdfast_core::archive::{Archive, Batch, Culling, Cvt, Grid, Layout, Partition, Thresholds};
+use qdfast_core::archive::{Archive, Batch, Culling, Cvt, Grid, Layout, Partition, Scale, Thresholds};
 use qdfast_core::diversity::{exact_pure_diversity, pure_diversity};
 use qdfast_core::meta::{Database, FeatureMap, Kind, rebuild};
 use qdfast_core::points::{Metric, Points};
@@ -50,7 +50,7 @@ proptest! {
     fn voronoi_drops_the_worse_of_the_closest_pair(
         points in points(120), scores in vec(0..3u8, 120), capacity in 1..50usize, batch_size in 1..45usize,
     ) {
-        let layout = Layout { solution_dim: 1, measure_dim: 2, extra_bytes: 0 };
+        let layout = Layout::new(1, 2, 0);
         let (mut archive, mut kept) = (Archive::voronoi(layout, Culling::new(capacity, Metric::Euclidean), None)?, Vec::new());
         for rows in (0..points.len()).collect::<Vec<_>>().chunks(batch_size) {
             let solution: Vec<_> = rows.iter().map(|&row| row as f64).collect();
@@ -70,7 +70,7 @@ proptest! {
 
     #[test]
     fn a_cvt_gives_the_first_nearest_centroid(centroids in points(150), queries in points(20)) {
-        let cells = Partition::Cvt(Cvt::new(centroids.as_flattened(), &[[0.0, 1.0]; 2], None)?).index_of(queries.as_flattened())?;
+        let cells = Partition::Cvt(Cvt::new(centroids.as_flattened(), Scale::linear(&[[0.0, 1.0]; 2]), None)?).index_of(queries.as_flattened())?;
         for (cell, query) in cells.into_iter().zip(queries) {
             prop_assert_eq!(cell as usize, first_least(0..centroids.len(), |at| square(centroids[at], query)));
         }
@@ -78,13 +78,13 @@ proptest! {
 
     #[test]
     fn replaced_objectives_leave_no_trace_in_the_sum(earlier in vec(-1e300..-1e3f64, 4), later in vec(-999..999i32, 4)) {
-        let grid = Partition::Grid(Grid::new(&[4], &[[0.0, 4.0]])?);
+        let grid = Partition::Grid(Grid::new(&[4], Scale::linear(&[[0.0, 4.0]]))?);
         let (mut archive, places) = (Archive::with_cells(1, 0, grid, Thresholds::default())?, [0.0, 1.0, 2.0, 3.0]);
         let later: Vec<_> = later.into_iter().map(|eighths| f64::from(eighths) / 8.0).collect();
         for objective in [&earlier, &later] {
             archive.add(Batch { solution: &places, objective, measures: &places, extra: &[] })?;
         }
-        prop_assert_eq!(archive.objective_sum(), later.iter().sum::<f64>());
+        prop_assert_eq!(archive.totals().objective_sum, later.iter().sum::<f64>());
     }
 
     #[test]
@@ -115,7 +115,7 @@ proptest! {
         let mut database = Database::new(1, 2, 1000, 1000)?;
         database.add(&solution, &objective, features.as_flattened())?;
         let map = FeatureMap::new(Kind::Nonlinear { hidden: 3 }, 2, 2, &genes)?;
-        let grid = Partition::Grid(Grid::new(&[side; 2], &[[0.0, 1.0]; 2])?);
+        let grid = Partition::Grid(Grid::new(&[side; 2], Scale::linear(&[[0.0, 1.0]; 2]))?);
         let mut archive = Archive::with_cells(1, 0, grid, Thresholds::default())?;
         archive.add(Batch { solution: &solution, objective: &objective, measures: &map.measures(features.as_flattened())?, extra: &[] })?;
         let mut ranks: Vec<_> = (0..archive.len() as i64).collect();

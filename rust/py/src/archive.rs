@@ -2,11 +2,11 @@ use numpy::{IntoPyArray, PyArray1, PyArray2};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use qdfast_core::archive::{
-    self, Batch, Culling, Cvt, Grid, Layout, Niche, Outcome, Partition, Past, Thresholds,
+    self, Batch, Culling, Cvt, Grid, Keeping, Layout, Niche, Outcome, Partition, Past, Scale, Thresholds,
 };
 use qdfast_core::{Error, Result, extent, memory};
 
-use crate::convert::{self, In, Out, matrix, pairs, read, to_python, unknown, write};
+use crate::convert::{self, In, Out, matrix, pairs, read, read_optional, to_python, unknown, write};
 use crate::parallel::{Shared, released};
 
 /// Solution, objective, measures, and the bytes of any extra fields.
@@ -14,7 +14,7 @@ pub type BatchArrays<'py> = (In<'py>, In<'py>, In<'py>, Option<In<'py, u8>>);
 pub type OutcomeArrays<'py> = (Bound<'py, PyArray1<i32>>, Bound<'py, PyArray1<f64>>);
 
 pub fn read_batch<'a>((solution, objective, measures, extra): &'a BatchArrays) -> PyResult<Batch<'a>> {
-    let extra = extra.as_ref().map_or(Ok(&[][..]), read)?;
+    let extra = read_optional(extra)?;
     Ok(Batch { solution: read(solution)?, objective: read(objective)?, measures: read(measures)?, extra })
 }
 
@@ -25,7 +25,7 @@ pub fn outcome_arrays(py: Python<'_>, outcome: Outcome) -> OutcomeArrays<'_> {
 /// One field of some elites; the number is the width of a matrix.
 enum Column {
     Reals(Vec<f64>),
-    RealRows(Vec<f64>, usize),
+    RealRows((Vec<f64>, usize)),
     ByteRows(Vec<u8>, usize),
     Integers(Vec<i64>),
     Flags(Vec<bool>),
@@ -38,13 +38,18 @@ impl Column {
             "solution" => 8 * layout.solution_dim,
             "measures" => 8 * layout.measure_dim,
             "extra" => layout.extra_bytes,
-            _ => 8,
+            _ => 8 * layout.objectives,
         };
         memory::require("a copy of the elites", ranks.len().saturating_mul(row_bytes))?;
         Ok(match name {
-            "solution" => Self::RealRows(archive.solutions(ranks), layout.solution_dim),
+            "solution" => Self::RealRows((archive.solutions(ranks), layout.solution_dim)),
+            "objective" if layout.objectives > 1 => {
+                Self::RealRows((archive.objectives(ranks), layout.objectives))
+            }
             "objective" => Self::Reals(archive.objectives(ranks)),
-            "measures" => Self::RealRows(archive.measures(ranks), layout.measure_dim),
+            "measures" => Self::RealRows((archive.measures(ranks), layout.measure_dim)),
+            "estimates" => Self::RealRows(archive.estimates(ranks)?),
+            "details" => Self::RealRows(archive.details(ranks)?),
             "extra" => Self::ByteRows(archive.extras(ranks), layout.extra_bytes),
             "index" => Self::Integers(archive.niches(ranks).map(|niche| niche.cell).collect()),
             "threshold" => Self::Reals(archive.niches(ranks).map(|niche| niche.threshold).collect()),
@@ -59,7 +64,7 @@ impl Column {
     fn into_array(self, py: Python<'_>) -> PyResult<Bound<'_, PyAny>> {
         Ok(match self {
             Self::Reals(values) => values.into_pyarray(py).into_any(),
-            Self::RealRows(values, width) => matrix(py, values, width)?.into_any(),
+            Self::RealRows((values, width)) => matrix(py, values, width)?.into_any(),
             Self::ByteRows(values, width) => matrix(py, values, width)?.into_any(),
             Self::Integers(values) => values.into_pyarray(py).into_any(),
             Self::Flags(values) => values.into_pyarray(py).into_any(),
@@ -67,7 +72,7 @@ impl Column {
     }
 }
 
-/// The parts of a saved archive's elites that make their [`Niche`]s.
+/// The parts of a saved archive's rows that make their [`Niche`]s, and the details of noisy ones.
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
 struct NicheArrays<'py> {
@@ -75,6 +80,7 @@ struct NicheArrays<'py> {
     threshold: In<'py>,
     beaten: In<'py, u8>,
     share_of_minimum: In<'py>,
+    details: In<'py>,
 }
 
 impl NicheArrays<'_> {
@@ -112,6 +118,7 @@ macro_rules! past_entries {
 
 past_entries! {
     failures: usize,
+    infeasible: usize,
     offered: usize,
     objective_min_ever: f64,
     threshold_min: Option<f64>,
@@ -119,6 +126,23 @@ past_entries! {
     extents: Vec<extent::Extent>,
     have_centroids_moved: bool,
     learned_ranges: Vec<[f64; 2]>,
+    summary: Vec<f64>,
+}
+
+/// The ranges, which measures are on a log scale, which ranges are learned, and whether it is by cosine.
+type ScaleParts<'py> = (In<'py>, Vec<bool>, Vec<bool>, bool);
+
+fn read_scale((ranges, logs, learned, is_cosine): ScaleParts) -> PyResult<Scale> {
+    Ok(Scale { ranges: pairs(&ranges)?, logs, learned, is_cosine })
+}
+
+/// What each cell keeps.
+#[derive(FromPyObject)]
+enum CellRule {
+    /// The learning rate and the minimum threshold.
+    Best(Option<f64>, Option<f64>),
+    /// The objectives, the size of a front, and whether the function is noisy.
+    Group(usize, usize, bool),
 }
 
 #[pyclass(frozen, module = "qdfast._core")]
@@ -130,15 +154,31 @@ impl Archive {
     }
 
     fn with_cells(
-        sizes: (usize, usize),
+        (genes, extra_bytes): (usize, usize),
         partition: Result<Partition>,
-        rule: (Option<f64>, Option<f64>),
+        rule: CellRule,
     ) -> PyResult<Self> {
-        let thresholds = Thresholds { learning_rate: rule.0, minimum: rule.1 };
-        Self::wrap(
-            partition
-                .and_then(|partition| archive::Archive::with_cells(sizes.0, sizes.1, partition, thresholds)),
-        )
+        Self::wrap(partition.and_then(|cells| match rule {
+            CellRule::Best(learning_rate, minimum) => {
+                archive::Archive::with_cells(genes, extra_bytes, cells, Thresholds { learning_rate, minimum })
+            }
+            CellRule::Group(objectives, front_size, is_noisy) => archive::Archive::with_groups(
+                genes,
+                extra_bytes,
+                cells,
+                Keeping { objectives, front_size, is_noisy },
+            ),
+        }))
+    }
+
+    fn solutions<'py>(
+        &self,
+        py: Python<'py>,
+        draw: impl FnOnce(&archive::Archive) -> Result<Vec<f64>> + Send,
+    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        let (solutions, dim) =
+            self.0.with(py, |archive| Ok((draw(archive)?, archive.layout().solution_dim)))?;
+        matrix(py, solutions, dim)
     }
 
     fn with_partition<T: Send>(
@@ -151,30 +191,25 @@ impl Archive {
     }
 }
 
-/// `sizes` is (genes, extra bytes) and `rule` is (learning rate, minimum threshold).
+/// `sizes` is (genes, extra bytes).
 #[pymethods]
 impl Archive {
     #[staticmethod]
-    fn grid(
-        sizes: (usize, usize),
-        dims: Vec<usize>,
-        ranges: In,
-        rule: (Option<f64>, Option<f64>),
-    ) -> PyResult<Self> {
-        Self::with_cells(sizes, Grid::new(&dims, &pairs(&ranges)?).map(Partition::Grid), rule)
+    fn grid(sizes: (usize, usize), dims: Vec<usize>, scale: ScaleParts, rule: CellRule) -> PyResult<Self> {
+        Self::with_cells(sizes, Grid::new(&dims, read_scale(scale)?).map(Partition::Grid), rule)
     }
 
     #[staticmethod]
     fn cvt(
         sizes: (usize, usize),
         centroids: In,
-        ranges: In,
-        rule: (Option<f64>, Option<f64>),
+        scale: ScaleParts,
+        rule: CellRule,
         follow: Option<usize>,
     ) -> PyResult<Self> {
         Self::with_cells(
             sizes,
-            Cvt::new(read(&centroids)?, &pairs(&ranges)?, follow).map(Partition::Cvt),
+            Cvt::new(read(&centroids)?, read_scale(scale)?, follow).map(Partition::Cvt),
             rule,
         )
     }
@@ -185,26 +220,39 @@ impl Archive {
         measure_dim: usize,
         capacity: usize,
         metric: &str,
-        ranges: Option<In>,
-        learns_ranges: bool,
+        scale: Option<ScaleParts>,
         distinct: bool,
     ) -> PyResult<Self> {
-        let layout = Layout { solution_dim: sizes.0, measure_dim, extra_bytes: sizes.1 };
-        let ranges = ranges.as_ref().map(pairs).transpose()?;
-        let culling = Culling { capacity, metric: convert::metric(metric, 1.0)?, distinct, learns_ranges };
-        Self::wrap(archive::Archive::voronoi(layout, culling, ranges))
+        let culling = Culling { capacity, metric: convert::metric(metric, 1.0)?, distinct };
+        let scale = scale.map(read_scale).transpose()?;
+        Self::wrap(archive::Archive::voronoi(Layout::new(sizes.0, measure_dim, sizes.1), culling, scale))
     }
 
     fn __len__(&self, py: Python<'_>) -> PyResult<usize> {
         self.0.peek(py, archive::Archive::len)
     }
 
-    /// The elites, their summed and best objective, the failures, and the lowest objective ever kept.
-    fn totals(&self, py: Python<'_>) -> PyResult<(usize, f64, f64, usize, f64)> {
-        self.0.with(py, |archive| {
-            let (sum, max) = (archive.objective_sum(), archive.objective_max());
-            Ok((archive.len(), sum, max, archive.failures, archive.objective_min_ever()))
-        })
+    fn kept(&self, py: Python<'_>) -> PyResult<usize> {
+        self.0.peek(py, archive::Archive::kept)
+    }
+
+    /// In the order of Python's `Totals`.
+    fn totals(&self, py: Python<'_>) -> PyResult<(usize, f64, f64, usize, f64, f64, usize, usize)> {
+        let all = self.0.with(py, |archive| Ok(archive.totals()))?;
+        Ok((
+            all.elites,
+            all.objective_sum,
+            all.objective_max,
+            all.filled,
+            all.score,
+            all.offset_weight,
+            all.failures,
+            all.infeasible,
+        ))
+    }
+
+    fn lowest_ever(&self, py: Python<'_>) -> PyResult<Vec<f64>> {
+        self.0.peek(py, archive::Archive::lowest_ever)
     }
 
     fn best(&self, py: Python<'_>) -> PyResult<Option<usize>> {
@@ -215,14 +263,35 @@ impl Archive {
         self.0.with(py, |archive| Ok(archive.past().into()))
     }
 
-    fn add<'py>(&self, py: Python<'py>, batch: BatchArrays) -> PyResult<OutcomeArrays<'py>> {
-        let batch = read_batch(&batch)?;
-        Ok(outcome_arrays(py, self.0.with(py, |archive| archive.add(batch))?))
+    fn add<'py>(
+        &self,
+        py: Python<'py>,
+        batch: BatchArrays,
+        violation: Option<In>,
+    ) -> PyResult<OutcomeArrays<'py>> {
+        let (batch, violation) = (read_batch(&batch)?, read_optional(&violation)?);
+        Ok(outcome_arrays(py, self.0.with(py, |archive| archive.add_constrained(batch, violation))?))
     }
 
     fn remap(&self, py: Python<'_>, measures: In) -> PyResult<()> {
         let measures = read(&measures)?;
         self.0.with(py, |archive| archive.remap(measures))
+    }
+
+    fn widen(&self, py: Python<'_>, extra: &[u8]) -> PyResult<()> {
+        self.0.with(py, |archive| archive.widen(extra))
+    }
+
+    fn set_reference(&self, py: Python<'_>, reference: Option<Vec<f64>>) -> PyResult<()> {
+        self.0.with(py, |archive| archive.set_reference(reference))
+    }
+
+    fn repeats<'py>(&self, py: Python<'py>, count: usize, key: u64) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        self.solutions(py, |archive| archive.repeats(count, key))
+    }
+
+    fn parents<'py>(&self, py: Python<'py>, count: usize, key: u64) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        self.solutions(py, |archive| archive.parents(count, key))
     }
 
     fn clear(&self, py: Python<'_>) -> PyResult<()> {
@@ -233,13 +302,14 @@ impl Archive {
         &self,
         py: Python<'_>,
         batch: BatchArrays,
+        elites: usize,
         niches: NicheArrays,
         past: PastEntries,
         centroids: Option<In>,
     ) -> PyResult<()> {
-        let (batch, niches) = (read_batch(&batch)?, niches.read()?);
+        let (batch, niches) = (read_batch(&batch)?, (niches.read()?, read(&niches.details)?));
         let centroids = centroids.as_ref().map(read).transpose()?;
-        self.0.with(py, |archive| archive.restore(batch, niches, past.into(), centroids))
+        self.0.with(py, |archive| archive.restore((batch, elites), niches, past.into(), centroids))
     }
 
     /// The named fields of the elites of these ranks, or of all, as they are at one moment.

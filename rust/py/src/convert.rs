@@ -34,6 +34,11 @@ pub fn write<'a, T: Element>(array: &'a mut Out<T>) -> PyResult<&'a mut [T]> {
     Ok(if array.is_empty() { &mut [] } else { array.as_slice_mut()? })
 }
 
+/// Empty for `None`.
+pub fn read_optional<'a, T: Element>(array: &'a Option<In<T>>) -> PyResult<&'a [T]> {
+    array.as_ref().map_or(Ok(&[]), read)
+}
+
 pub fn pairs(array: &In) -> PyResult<Vec<[f64; 2]>> {
     Ok(read(array)?.as_chunks().0.to_vec())
 }

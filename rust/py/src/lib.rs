@@ -2,10 +2,13 @@
 
 mod archive;
 mod arm;
+mod constraints;
 mod convert;
 mod diversity;
+mod genes;
 mod meta;
 mod parallel;
+mod pareto;
 mod random;
 mod search;
 mod shapes;
@@ -19,9 +22,12 @@ mod _core {
     use crate::{
         archive::{Archive, note_extents, spread_centroids},
         arm::{arm_evaluate, arm_markers, arm_mean_spread, arm_reach, arm_reached_targets, arm_targets},
+        constraints::total_violation,
         diversity::pure_diversity,
+        genes::Genes,
         meta::{Database, FeatureMap, select_cover},
         parallel::{get_num_threads, set_num_threads},
+        pareto::{hypervolume, pareto_front},
         random::{derive_key, fill_normal},
         search::{Problem, Search, Variation},
         shapes::{keep_solid, rasterize, symmetry, topology},
@@ -32,6 +38,12 @@ mod _core {
     const VERSION: &str = env!("CARGO_PKG_VERSION");
     #[pymodule_export]
     const MAX_VORONOI_POINTS: usize = qdfast_core::archive::MAX_POINTS;
+    #[pymodule_export]
+    const MAX_FRONT_SIZE: usize = qdfast_core::archive::MAX_FRONT_SIZE;
+    #[pymodule_export]
+    const MAX_OBJECTIVES: usize = qdfast_core::pareto::MAX_OBJECTIVES;
+    #[pymodule_export]
+    const PARENTS_PER_GUIDE: usize = qdfast_core::variation::PARENTS_PER_GUIDE;
     #[pymodule_export]
     const MOST_EVEN_MEASURES: usize = qdfast_core::archive::MOST_EVEN_MEASURES;
     #[pymodule_export]

@@ -2,11 +2,13 @@ use numpy::PyArray2;
 use pyo3::prelude::*;
 use qdfast_core::arm::Arm;
 use qdfast_core::benchmarks::{Benchmark, Landscape};
+use qdfast_core::trials::Trials;
 use qdfast_core::variation::{self, Operator, Parents};
 use qdfast_core::{memory, search};
 
 use crate::archive::{Archive, BatchArrays, OutcomeArrays, outcome_arrays, read_batch};
-use crate::convert::{In, Out, matrix, pairs, read, to_python, unknown, write};
+use crate::convert::{In, Out, matrix, pairs, read, read_optional, to_python, unknown, write};
+use crate::genes::Genes;
 use crate::parallel::{PATIENCE, Shared, released};
 
 #[pyclass(frozen, module = "qdfast._core")]
@@ -70,6 +72,10 @@ impl Variation {
         Self::new(Operator::Lattice { steps, rate }, batch_size, &bounds)
     }
 
+    fn on(&self, genes: &Genes) -> PyResult<Self> {
+        self.0.clone().on(genes.0.clone()).map(Self).map_err(to_python)
+    }
+
     fn snap(&self, py: Python<'_>, mut solutions: Out) -> PyResult<()> {
         let solutions = write(&mut solutions)?;
         released(py, || {
@@ -114,7 +120,7 @@ impl Search {
         let (x0, history) = (x0.as_ref().map(read).transpose()?.map(<[f64]>::to_vec), read(&history)?);
         memory::require("the history", size_of_val(history)).map_err(to_python)?;
         let history = history.as_chunks().0.to_vec();
-        Ok(Self(Shared::new(search::Search { seed, variations, x0, history })))
+        Ok(Self(Shared::new(search::Search { seed, variations, x0, history, ..Default::default() })))
     }
 
     fn generation(&self, py: Python<'_>) -> PyResult<usize> {
@@ -138,10 +144,15 @@ impl Search {
         &self,
         py: Python<'py>,
         archive: &Archive,
+        guides: Option<&Archive>,
         batch: u64,
     ) -> PyResult<Bound<'py, PyArray2<f64>>> {
         let (solutions, dim) = self.with_archive(py, archive, |search, archive| {
-            Ok((search.ask(archive, batch)?, archive.layout().solution_dim))
+            let solutions = match guides {
+                Some(guides) => guides.0.lock(|guides| search.ask(archive, Some(guides), batch)),
+                None => search.ask(archive, None, batch),
+            };
+            Ok((solutions?, archive.layout().solution_dim))
         })?;
         matrix(py, solutions, dim)
     }
@@ -151,13 +162,53 @@ impl Search {
         py: Python<'py>,
         archive: &Archive,
         batch: BatchArrays,
+        violation: Option<In>,
     ) -> PyResult<OutcomeArrays<'py>> {
-        let batch = read_batch(&batch)?;
-        Ok(outcome_arrays(py, self.with_archive(py, archive, |search, archive| search.tell(archive, batch))?))
+        let (batch, violation) = (read_batch(&batch)?, read_optional(&violation)?);
+        Ok(outcome_arrays(
+            py,
+            self.with_archive(py, archive, |search, archive| search.tell(archive, batch, violation))?,
+        ))
     }
 
-    fn record(&self, py: Python<'_>, rows: usize, failed_rows: usize, totals: [f64; 3]) -> PyResult<()> {
-        self.0.with(py, |search| search.record(rows, failed_rows, totals))
+    fn record(
+        &self,
+        py: Python<'_>,
+        batch: BatchArrays,
+        counts: [usize; 2],
+        standing: search::Standing,
+    ) -> PyResult<()> {
+        let batch = read_batch(&batch)?;
+        self.0.with(py, |search| search.record(batch, counts, standing))
+    }
+
+    fn limit_trials(&self, py: Python<'_>, most_bytes: usize) -> PyResult<()> {
+        self.0.with(py, |search| {
+            search.trials.most_bytes = most_bytes;
+            Ok(())
+        })
+    }
+
+    /// The rows of the trials, and the bytes in each of their columns.
+    fn trial_sizes(&self, py: Python<'_>) -> PyResult<(usize, [usize; 4])> {
+        self.0.peek(py, |search| (search.trials.rows, search.trials.sizes()))
+    }
+
+    fn read_trials(&self, py: Python<'_>, column: usize, mut out: Out<u8>) -> PyResult<()> {
+        let out = write(&mut out)?;
+        self.0.with(py, |search| {
+            search.trials.read(column, out);
+            Ok(())
+        })
+    }
+
+    /// Replaces the trials with this batch of so many rows, whatever its size.
+    fn set_trials(&self, py: Python<'_>, batch: BatchArrays, rows: usize) -> PyResult<()> {
+        let batch = read_batch(&batch)?;
+        self.0.with(py, |search| {
+            search.trials = Trials::of(batch, rows, search.trials.most_bytes)?;
+            Ok(())
+        })
     }
 
     /// Runs up to `generations`, and returns in time for Python to see Ctrl-C.

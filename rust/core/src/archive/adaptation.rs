@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use super::Scale;
+
 /// Whether to look at the data again, as the count of rows offered passes over `offered`. That is due eight
 /// times for each doubling, so it costs little however long the run is.
 pub(super) fn is_due(offered: &Range<usize>) -> bool {
@@ -44,13 +46,13 @@ pub(super) fn floor_below(mut objectives: Vec<f64>) -> f64 {
     (sorted[0] - SPREADS_BELOW * spread).clamp(-FAR, FAR)
 }
 
-/// Ranges that weigh each measure of these rows equally, unless the `present` ones nearly do.
-pub(super) fn better_ranges(rows: &[&[f64]], present: Option<&[[f64; 2]]>) -> Option<Vec<[f64; 2]>> {
+/// Ranges that weigh each measure of these rows equally, unless those of a scale that is not new nearly do.
+pub(super) fn better_ranges(rows: &[&[f64]], scale: &Scale, is_new: bool) -> Option<Vec<[f64; 2]>> {
     const TOLERATED_RATIO: f64 = 1.1;
     /// The rounding errors of a constant measure must not count as variety.
     const ROUNDING: f64 = 1e-14;
     let range_of = |axis: usize| {
-        let mut values: Vec<_> = rows.iter().map(|row| row[axis]).collect();
+        let mut values: Vec<_> = rows.iter().map(|row| scale.warp(axis, row[axis])).collect();
         let mut sorted = usual(&mut values);
         let is_varied = |part: &[f64]| span(part) > ROUNDING * part[0].abs();
         while let Some(wider) = split_at_gulf(sorted)
@@ -61,12 +63,20 @@ pub(super) fn better_ranges(rows: &[&[f64]], present: Option<&[[f64; 2]]>) -> Op
         }
         let low = sorted[0];
         let width = if is_varied(sorted) { span(sorted) } else { low.abs().max(1.0) };
+        if scale.logs[axis] {
+            let low = low.clamp(-299.0, 298.0);
+            return [low, low + width.max(1e-9)];
+        }
         let low = low.clamp(f64::MIN / 4.0, f64::MAX / 4.0);
         [low, low + width.min(f64::MAX / 2.0)]
     };
     let ranges: Vec<_> = (0..rows[0].len()).map(range_of).collect();
-    let is_near = |(new, old): (&[f64; 2], &[f64; 2])| {
-        (1.0 / TOLERATED_RATIO..=TOLERATED_RATIO).contains(&((new[1] - new[0]) / (old[1] - old[0])))
+    let is_near = |axis: usize| {
+        let (new, old) = (ranges[axis], scale.warped(axis));
+        !scale.learned[axis]
+            || (1.0 / TOLERATED_RATIO..=TOLERATED_RATIO).contains(&((new[1] - new[0]) / (old[1] - old[0])))
     };
-    present.is_none_or(|present| !ranges.iter().zip(present).all(is_near)).then_some(ranges)
+    let unwarped =
+        || ranges.iter().zip(0..).map(|(range, axis)| range.map(|end| scale.unwarp(axis, end))).collect();
+    (is_new || !(0..ranges.len()).all(is_near)).then(unwarped)
 }

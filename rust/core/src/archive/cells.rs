@@ -1,66 +1,12 @@
 //! Competition within fixed cells, with the thresholds of CMA-MAE (Fontaine and Nikolaidis 2023).
 
-use std::ops::Range;
-
 use super::adaptation::{floor_below, is_due};
-use super::elites::{Batch, Elites, row};
-use super::following::{self, Newcomers};
+use super::elites::Elites;
+use super::following::Placed;
 use super::slots::Slots;
-use super::{Cvt, Grid, Outcome, Status};
-use crate::error::{count_rows, ensure};
-use crate::extent::{self, Extent};
-use crate::{Result, memory, parallel};
-
-#[derive(Clone)]
-pub enum Partition {
-    Grid(Grid),
-    Cvt(Cvt),
-}
-
-impl Partition {
-    pub fn dim(&self) -> usize {
-        match self {
-            Self::Grid(grid) => grid.dim(),
-            Self::Cvt(cvt) => cvt.dim(),
-        }
-    }
-
-    fn len(&self) -> i64 {
-        match self {
-            Self::Grid(grid) => grid.len(),
-            Self::Cvt(cvt) => cvt.len() as i64,
-        }
-    }
-
-    fn ranges(&self) -> Vec<[f64; 2]> {
-        match self {
-            Self::Grid(grid) => grid.ranges(),
-            Self::Cvt(cvt) => cvt.ranges.clone(),
-        }
-    }
-
-    /// The cell of each row. A row with a NaN gets some cell.
-    pub fn index_of(&self, measures: &[f64]) -> Result<Vec<i64>> {
-        const CHUNK: usize = 64;
-        let dim = self.dim();
-        let mut cells = memory::filled("the cells", 0, count_rows("measures", measures, dim)?)?;
-        let (chunk, nanos) = match self {
-            Self::Grid(_) => (64 * CHUNK, measures.len() * 2),
-            Self::Cvt(cvt) => (CHUNK, cvt.nanos(cells.len())),
-        };
-        parallel::for_each(
-            measures.chunks(chunk * dim).zip(cells.chunks_mut(chunk)),
-            nanos,
-            |(rows, out)| match self {
-                Self::Grid(grid) => {
-                    out.iter_mut().zip(rows.chunks_exact(dim)).for_each(|(out, row)| *out = grid.cell(row))
-                }
-                Self::Cvt(cvt) => cvt.cells(rows, out),
-            },
-        )?;
-        Ok(cells)
-    }
-}
+use super::{Offer, Outcome, Partition, Status};
+use crate::error::ensure;
+use crate::{Result, memory};
 
 /// How a cell's threshold starts and moves.
 #[derive(Clone, Copy, Debug)]
@@ -111,32 +57,19 @@ pub(super) struct Cells {
     pub adapts_minimum: bool,
     pub slots: Slots,
     pub niches: Vec<Niche>,
-    pub extents: Vec<Extent>,
-    ranges: Vec<[f64; 2]>,
 }
 
 impl Cells {
     pub fn new(partition: Partition, thresholds: Thresholds) -> Result<Self> {
-        let (slots, ranges) = (Slots::new(partition.len())?, partition.ranges());
-        let extents = vec![extent::NOTHING_SEEN; ranges.len()];
+        let (slots, minimum) = (Slots::new(partition.len())?, thresholds.minimum);
         Ok(Self {
             partition,
             thresholds,
-            minimum: thresholds.minimum,
-            adapts_minimum: thresholds.minimum.is_none(),
+            minimum,
+            adapts_minimum: minimum.is_none(),
             slots,
             niches: Vec::new(),
-            extents,
-            ranges,
         })
-    }
-
-    /// The same cells and rule, with nothing in them.
-    pub fn emptied(&self) -> Result<Self> {
-        if let Partition::Cvt(cvt) = &self.partition {
-            Cvt::require_memory(cvt.len(), cvt.dim())?;
-        }
-        Self::new(self.partition.clone(), self.thresholds)
     }
 
     fn reserve(&mut self, more: usize) -> Result<()> {
@@ -144,29 +77,26 @@ impl Cells {
         memory::reserve("the cells", &mut self.niches, more)
     }
 
-    /// `offered` numbers the valid `rows` among all that the archive has been offered, beside
-    /// its `failures` so far.
-    pub fn add(
-        &mut self,
-        elites: &mut Elites,
-        batch: Batch,
-        rows: &[usize],
-        offered: Range<usize>,
-        failures: usize,
-        outcome: &mut Outcome,
-    ) -> Result<()> {
+    pub fn add(&mut self, elites: &mut Elites, offer: &Offer, outcome: &mut Outcome) -> Result<()> {
+        let (batch, rows) = (offer.batch, offer.rows);
         let most_new = rows.len().min(self.partition.len() as usize - self.niches.len());
         elites.reserve(most_new)?;
         self.reserve(most_new)?;
-        let adapts = self.adapts_minimum && is_due(&offered);
+        let adapts = self.adapts_minimum && is_due(&offer.numbers);
         memory::require("a batch", 32 * rows.len() + 8 * elites.len() * usize::from(adapts))?;
         let mut accepted = Vec::with_capacity(rows.len());
-        let cells = self.cells_for(elites, batch, rows, offered.end + failures)?;
+        let kept = || Placed {
+            measures: elites.rows.measures.as_slice().into(),
+            cells: self.niches.iter().map(|niche| niche.cell).collect(),
+        };
+        let (cells, moved) = self.partition.place((batch, rows), (elites.len(), kept), offer.count)?;
+        if let Some(moved) = moved {
+            self.partition = moved;
+        }
         let first_floor = || floor_below(rows.iter().map(|&index| batch.objective[index]).collect());
         let minimum = *self.minimum.get_or_insert_with(first_floor);
         let to_be_kept = if self.thresholds.learning_rate.is_some() { f64::NEG_INFINITY } else { minimum };
         for &index in rows {
-            extent::note_row(&mut self.extents, &self.ranges, row(batch.measures, self.ranges.len(), index));
             let (cell, objective) = (cells[index], batch.objective[index]);
             if objective <= to_be_kept {
                 let threshold = self.slots.get(cell).map_or(minimum, |slot| self.niches[slot].threshold);
@@ -177,7 +107,7 @@ impl Cells {
             if slot == self.niches.len() {
                 self.niches.push(Niche::new(cell, minimum));
             }
-            if elites.objective.get(slot).is_none_or(|&kept| objective > kept) {
+            if elites.rows.objective.get(slot).is_none_or(|&kept| objective > kept) {
                 elites.put(slot, batch, index);
             }
             let Niche { threshold, beaten, .. } = self.niches[slot];
@@ -190,8 +120,8 @@ impl Cells {
         // Thresholds move only now, so that every row was judged against the archive before the batch.
         self.raise_thresholds(accepted, elites);
         if adapts && elites.len() > 0 {
-            let floor = floor_below(elites.objective.clone());
-            for (niche, &best) in self.niches.iter_mut().zip(&elites.objective) {
+            let floor = floor_below(elites.rows.objective.clone());
+            for (niche, &best) in self.niches.iter_mut().zip(&elites.rows.objective) {
                 // Penalties that beat an earlier, far lower floor must leave no trace.
                 let moved = niche.threshold + niche.share_of_minimum * (floor - minimum);
                 niche.threshold = moved.min(best).max(floor);
@@ -201,36 +131,12 @@ impl Cells {
         Ok(())
     }
 
-    /// The cell of each row of the batch, after any move of the centroids towards it.
-    fn cells_for(
-        &mut self,
-        elites: &Elites,
-        batch: Batch,
-        rows: &[usize],
-        offered: usize,
-    ) -> Result<Vec<i64>> {
-        let mut cells = self.partition.index_of(batch.measures)?;
-        if let Partition::Cvt(cvt) = &self.partition
-            && let Some(due) = following::cells_due(cvt, elites.len(), offered)
-        {
-            let newcomers = Newcomers {
-                measures: &batch.measures_of(rows),
-                cells: rows.iter().map(|&index| cells[index]).collect(),
-            };
-            if let Some(moved) = following::follow(cvt, self, elites, &newcomers, due)?.map(Partition::Cvt) {
-                cells = moved.index_of(batch.measures)?;
-                self.partition = moved;
-            }
-        }
-        Ok(cells)
-    }
-
     /// Takes the slot and the objective of each row that beat its threshold.
     fn raise_thresholds(&mut self, mut accepted: Vec<(usize, f64)>, elites: &Elites) {
         let Some(rate) = self.thresholds.learning_rate else {
             return accepted
                 .iter()
-                .for_each(|&(slot, _)| self.niches[slot].raise(elites.objective[slot], 0.0));
+                .for_each(|&(slot, _)| self.niches[slot].raise(elites.rows.objective[slot], 0.0));
         };
         accepted.sort_by_key(|&(slot, _)| slot);
         for rows in accepted.chunk_by(|a, b| a.0 == b.0) {

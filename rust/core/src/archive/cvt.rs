@@ -2,16 +2,18 @@
 
 use rand::RngExt;
 
+use super::Scale;
+use super::elites::row;
 use super::kd_tree::KdTree;
 use crate::error::{check_size, count_rows, ensure};
 use crate::simd::all_finite;
-use crate::{Result, memory, parallel, random};
+use crate::{Result, memory, normal, parallel, random};
 
-/// Nearest centroid, with each axis scaled by its range.
+/// Nearest centroid, on the measures' scale.
 #[derive(Clone)]
 pub struct Cvt {
     pub centroids: Vec<f64>,
-    pub(super) ranges: Vec<[f64; 2]>,
+    pub(super) scale: Scale,
     /// Over this many rows, the empty cells move to where the rows are.
     pub(super) follow: Option<usize>,
     pub(super) has_moved: bool,
@@ -19,19 +21,31 @@ pub struct Cvt {
 }
 
 impl Cvt {
-    pub fn new(centroids: &[f64], ranges: &[[f64; 2]], follow: Option<usize>) -> Result<Self> {
+    pub fn new(centroids: &[f64], scale: Scale, follow: Option<usize>) -> Result<Self> {
+        scale.check()?;
+        let dim = scale.dim();
         ensure!(follow != Some(0), "follow must be at least 1");
-        ensure!(count_rows("centroids", centroids, ranges.len())? > 0, "centroids must not be empty");
-        Self::require_memory(centroids.len() / ranges.len(), ranges.len())?;
-        let scaled = to_unit(centroids, ranges);
+        ensure!(count_rows("centroids", centroids, dim)? > 0, "centroids must not be empty");
+        Self::require_memory(centroids.len() / dim, dim)?;
+        let scaled = scale.to_unit(centroids);
         ensure!(all_finite(&scaled), "centroids must be finite");
-        let tree = KdTree::new(&scaled, ranges.len());
-        Ok(Self { centroids: centroids.to_vec(), ranges: ranges.to_vec(), follow, has_moved: false, tree })
+        let tree = KdTree::new(&scaled, dim);
+        Ok(Self { centroids: centroids.to_vec(), scale, follow, has_moved: false, tree })
     }
 
     pub(super) fn moved_to(&self, centroids: &[f64]) -> Result<Self> {
         check_size("centroids", centroids, self.len(), self.dim())?;
-        Ok(Self { has_moved: true, ..Self::new(centroids, &self.ranges, self.follow)? })
+        Ok(Self { has_moved: true, ..Self::new(centroids, self.scale.clone(), self.follow)? })
+    }
+
+    pub(super) fn rescaled(&self, scale: Scale) -> Result<Self> {
+        Self::require_memory(self.len(), self.dim())?;
+        let centroids = if self.has_moved {
+            self.centroids.clone()
+        } else {
+            scale.to_measures(&self.scale.to_unit(&self.centroids))
+        };
+        Ok(Self { has_moved: self.has_moved, ..Self::new(&centroids, scale, self.follow)? })
     }
 
     /// They are kept, and building the tree copies them three times.
@@ -40,7 +54,7 @@ impl Cvt {
     }
 
     pub fn dim(&self) -> usize {
-        self.ranges.len()
+        self.scale.dim()
     }
 
     pub(super) fn len(&self) -> usize {
@@ -52,15 +66,27 @@ impl Cvt {
     }
 
     pub(super) fn cells(&self, measures: &[f64], out: &mut [i64]) {
-        self.tree.nearest(&to_unit(measures, &self.ranges), out);
+        self.tree.nearest(&self.scale.to_unit(measures), out);
     }
-}
 
-/// Maps each range to [0, 1]. Far outliers are drawn in to where their squares still tell points apart.
-pub(super) fn to_unit(rows: &[f64], ranges: &[[f64; 2]]) -> Vec<f64> {
-    const FAR: f64 = 1e6;
-    let scaled = rows.iter().zip(ranges.iter().cycle());
-    scaled.map(|(value, [low, high])| ((value - low) / (high - low)).clamp(-FAR, FAR)).collect()
+    /// It takes the walls towards the few nearest other centroids as independent.
+    pub(super) fn chance(&self, cell: usize, measures: &[f64], errors: &[f64]) -> f64 {
+        const WALLS: usize = 3;
+        let centroid = |cell| self.scale.to_unit(row(&self.centroids, self.dim(), cell));
+        let (place, own) = (self.scale.to_unit(measures), centroid(cell));
+        let errors = self.scale.unit_steps(measures, errors);
+        let stays_before = |other: Vec<f64>| {
+            let (mut margin, mut variance) = (0.0, 0.0);
+            for axis in 0..self.dim() {
+                let across = other[axis] - own[axis];
+                margin += across * (own[axis] + across / 2.0 - place[axis]);
+                variance += (across * errors[axis]).powi(2);
+            }
+            normal::below(margin.max(0.0), variance.sqrt())
+        };
+        let others = self.tree.few_nearest(&place, WALLS + 1).into_iter().filter(|&other| other != cell);
+        others.map(centroid).map(stays_before).product()
+    }
 }
 
 /// Spreads `count` centroids evenly over the unit cube.

@@ -3,9 +3,10 @@
 //! Many measures seldom fill their box, so most evenly spread cells could never be reached. A centroid moves
 //! only to a place where it takes no elite from another cell, so none is lost.
 
-use super::cells::Cells;
-use super::cvt::{Cvt, to_unit};
-use super::elites::{Elites, put_row, row};
+use std::borrow::Cow;
+
+use super::cvt::Cvt;
+use super::elites::{put_row, row};
 use crate::points::{Metric, Points, TILE};
 use crate::{Result, memory, parallel};
 
@@ -14,15 +15,15 @@ const STEPS: usize = 256;
 /// Up to this many measures, even cells lead a search farther, as long as a fair share of them can be reached.
 pub const MOST_EVEN_MEASURES: usize = 10;
 
-/// The valid rows of a batch, and their present cells.
-pub(super) struct Newcomers<'a> {
-    pub measures: &'a [f64],
+/// Valid rows, and their present cells.
+pub(super) struct Placed<'a> {
+    pub measures: Cow<'a, [f64]>,
     pub cells: Vec<i64>,
 }
 
 /// How many cells should be filled once this many rows have been offered, if the archive is a step behind that.
 pub(super) fn cells_due(cvt: &Cvt, filled: usize, offered: usize) -> Option<usize> {
-    let (count, rows) = (cvt.len(), cvt.follow?);
+    let (count, rows) = (cvt.len(), cvt.follow.filter(|_| offered > 0)?);
     if filled == 0 && cvt.has_moved {
         return Some(count); // after `clear` or `remap`, the centroids say nothing about the rows to come
     }
@@ -35,20 +36,14 @@ pub(super) fn cells_due(cvt: &Cvt, filled: usize, offered: usize) -> Option<usiz
 }
 
 /// The CVT in which the newcomers bring the filled cells nearer to `due`, or `None` if no centroid moves.
-pub(super) fn follow(
-    cvt: &Cvt,
-    cells: &Cells,
-    elites: &Elites,
-    newcomers: &Newcomers,
-    due: usize,
-) -> Result<Option<Cvt>> {
+pub(super) fn follow(cvt: &Cvt, elites: &Placed, newcomers: &Placed, due: usize) -> Result<Option<Cvt>> {
     let dim = cvt.dim();
     let values = cvt.centroids.len() + 3 * (elites.measures.len() + newcomers.measures.len());
     memory::require("the centroids", 8 * values)?;
     let mut is_empty = vec![true; cvt.len()];
-    let starts_anew = cvt.has_moved && cells.niches.is_empty();
+    let starts_anew = cvt.has_moved && elites.cells.is_empty();
     let reached = newcomers.cells.iter().copied().filter(|_| !starts_anew);
-    for cell in cells.niches.iter().map(|niche| niche.cell).chain(reached) {
+    for cell in elites.cells.iter().copied().chain(reached) {
         is_empty[cell as usize] = false;
     }
     let mut movable: Vec<_> = (0..cvt.len()).filter(|&cell| is_empty[cell]).collect();
@@ -61,14 +56,14 @@ pub(super) fn follow(
     let mut centroids = cvt.centroids.clone();
     // So far behind, the filled cells' centroids lie far from their elites, and any move would take several.
     if filled < due / 2 {
-        for (niche, measures) in cells.niches.iter().zip(elites.measures.chunks_exact(dim)) {
-            put_row(&mut centroids, niche.cell as usize, measures);
+        for (&cell, measures) in elites.cells.iter().zip(elites.measures.chunks_exact(dim)) {
+            put_row(&mut centroids, cell as usize, measures);
         }
     }
     let to_centroid =
-        |place: &[f64], cell: i64| square(place, &to_unit(row(&centroids, dim, cell as usize), &cvt.ranges));
-    let kept = Gaps::new(cvt, &elites.measures, |slot, place| to_centroid(place, cells.niches[slot].cell));
-    let mut new = Gaps::new(cvt, newcomers.measures, |index, place| {
+        |place: &[f64], cell: i64| square(place, &cvt.scale.to_unit(row(&centroids, dim, cell as usize)));
+    let kept = Gaps::new(cvt, &elites.measures, |slot, place| to_centroid(place, elites.cells[slot]));
+    let mut new = Gaps::new(cvt, &newcomers.measures, |index, place| {
         if starts_anew { f64::INFINITY } else { to_centroid(place, newcomers.cells[index]) }
     });
     while let (Some(&cell), Some(farthest)) = (movable.last(), new.farthest()) {
@@ -76,7 +71,7 @@ pub(super) fn follow(
         new.gaps[farthest] = 0.0;
         let place = row(&new.places, dim, farthest);
         if kept.sums_to(place).iter().zip(&kept.gaps).all(|(sum, gap)| sum > gap) {
-            put_row(&mut centroids, cell, row(newcomers.measures, dim, farthest));
+            put_row(&mut centroids, cell, row(&newcomers.measures, dim, farthest));
             movable.pop();
             let sums = new.sums_to(place);
             new.gaps.iter_mut().zip(sums).for_each(|(gap, sum)| *gap = gap.min(sum));
@@ -94,7 +89,7 @@ struct Gaps {
 
 impl Gaps {
     fn new(cvt: &Cvt, measures: &[f64], gap: impl Fn(usize, &[f64]) -> f64) -> Self {
-        let (dim, places) = (cvt.dim(), to_unit(measures, &cvt.ranges));
+        let (dim, places) = (cvt.dim(), cvt.scale.to_unit(measures));
         let gaps = places.chunks_exact(dim).enumerate().map(|(index, place)| gap(index, place)).collect();
         Self { points: Points::from_reals(Metric::Euclidean, dim, &places), places, gaps }
     }

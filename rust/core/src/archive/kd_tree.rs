@@ -50,6 +50,19 @@ impl KdTree {
         });
     }
 
+    /// The numbers of up to `count` points that are nearest to a query, by a scan.
+    pub fn few_nearest(&self, query: &[f64], count: usize) -> Vec<usize> {
+        let (mut sums, mut nearest) = (vec![0.0; self.numbers.len()], Vec::with_capacity(count + 1));
+        self.points.sums_into(query, 0, &mut sums);
+        for found in sums.into_iter().zip(self.numbers.iter().copied()) {
+            if nearest.get(count - 1).is_none_or(|last| found < *last) && !nearest.contains(&found) {
+                nearest.insert(nearest.partition_point(|each| *each < found), found);
+                nearest.truncate(count);
+            }
+        }
+        nearest.into_iter().map(|(_, number)| number).collect()
+    }
+
     #[inline(always)]
     fn search<S: Simd>(&self, simd: S, query: &[f64], stack: &mut Vec<Branch>) -> usize {
         let mut best = (f64::INFINITY, 0);

@@ -7,24 +7,38 @@ mod elites;
 mod exact_sum;
 mod following;
 mod grid;
+mod groups;
 mod kd_tree;
+mod learning;
+mod parents;
+mod partition;
+mod reading;
 mod saving;
+mod scale;
 mod slots;
 mod voronoi;
 
-pub use cells::{Niche, Partition, Thresholds};
+pub use cells::{Niche, Thresholds};
 pub use cvt::{Cvt, spread_centroids};
 pub use elites::{Batch, Layout};
 pub(crate) use elites::{put_row, row};
 pub use following::MOST_EVEN_MEASURES;
 pub use grid::Grid;
+pub use groups::{Keeping, MAX_FRONT_SIZE};
+pub use partition::Partition;
+pub use reading::Totals;
 pub use saving::Past;
+pub use scale::Scale;
 pub use voronoi::{Culling, MAX_POINTS};
 
+use std::ops::Range;
+
 use crate::error::ensure;
-use crate::{Result, memory};
+use crate::extent::{self, Extent};
+use crate::{Result, constraints, memory};
 use cells::Cells;
-use elites::Elites;
+use elites::{Elites, Rows};
+use groups::Groups;
 use voronoi::Voronoi;
 
 #[derive(Clone, Copy)]
@@ -34,7 +48,7 @@ pub enum Status {
     New = 2,
 }
 
-/// What became of each row of a batch. A failed evaluation is rejected with a value of minus infinity.
+/// What became of each row of a batch. A failed or infeasible one is rejected with a value of minus infinity.
 #[derive(Debug, PartialEq)]
 pub struct Outcome {
     pub status: Vec<i32>,
@@ -42,18 +56,67 @@ pub struct Outcome {
     pub failures: usize,
 }
 
+impl Outcome {
+    fn rejecting(count: usize) -> Self {
+        Self {
+            status: vec![Status::Rejected as i32; count],
+            value: vec![f64::NEG_INFINITY; count],
+            failures: 0,
+        }
+    }
+}
+
+/// A checked batch, as a rule gets it.
+struct Offer<'a> {
+    batch: Batch<'a>,
+    /// Those that are valid and feasible.
+    rows: &'a [usize],
+    /// The largest violation of every row, if there are constraints.
+    worst: &'a [f64],
+    /// The numbers of `rows` among all such that the archive has been offered.
+    numbers: Range<usize>,
+    /// The rows of any kind that it has been offered, these included.
+    count: usize,
+}
+
 #[derive(Clone)]
 enum Rule {
     Cells(Cells),
+    Groups(Box<Groups>),
     Voronoi(Voronoi),
 }
 
+impl Rule {
+    fn partition(&self) -> Option<&Partition> {
+        match self {
+            Self::Cells(cells) => Some(&cells.partition),
+            Self::Groups(groups) => Some(&groups.partition),
+            Self::Voronoi(_) => None,
+        }
+    }
+
+    /// The same rule with nothing in it, on its own cells or on others.
+    fn emptied(&self, layout: Layout, partition: Option<Partition>) -> Result<Self> {
+        let cells_or = |own: &Partition| partition.map_or_else(|| own.copied(), Ok);
+        Ok(match self {
+            Self::Cells(cells) => Self::Cells(Cells::new(cells_or(&cells.partition)?, cells.thresholds)?),
+            Self::Groups(groups) => {
+                Self::Groups(groups.emptied(cells_or(&groups.partition)?, layout)?.into())
+            }
+            Self::Voronoi(own) => {
+                Self::Voronoi(Voronoi::new(layout.measure_dim, own.culling, own.scale.clone()))
+            }
+        })
+    }
+}
+
 /// Elites are numbered by *rank*: cells in the order that they were first filled, or Voronoi points by age.
-/// Adding the elites to an empty archive in that order gives the same archive.
+/// Adding the elites to an empty archive in that order gives the same archive. The rows that it keeps besides,
+/// as runners-up or in reserve, have the ranks after theirs.
 ///
 /// ```
-/// use qdfast_core::archive::{Archive, Batch, Grid, Partition, Thresholds};
-/// let grid = Partition::Grid(Grid::new(&[10], &[[0.0, 1.0]])?);
+/// use qdfast_core::archive::{Archive, Batch, Grid, Partition, Scale, Thresholds};
+/// let grid = Partition::Grid(Grid::new(&[10], Scale::linear(&[[0.0, 1.0]]))?);
 /// let mut archive = Archive::with_cells(1, 0, grid, Thresholds::default())?;
 /// let batch = Batch { solution: &[7.0, 8.0], objective: &[1.0, 2.0], measures: &[0.5, 0.51], extra: &[] };
 /// assert_eq!(archive.add(batch)?.status, [2, 2]);
@@ -62,53 +125,77 @@ enum Rule {
 /// ```
 #[derive(Clone)]
 pub struct Archive {
+    /// Groups hold their own.
     elites: Elites,
     rule: Rule,
-    /// Failed evaluations offered so far.
-    pub failures: usize,
-    /// Valid rows offered so far.
+    /// For cells whose ranges are learned.
+    reserve: Rows,
+    learns_cells: bool,
+    extents: Vec<Extent>,
+    /// The rows offered so far that failed, that were infeasible, and that were neither.
+    failures: usize,
+    infeasible: usize,
     offered: usize,
 }
 
 impl Archive {
+    /// Each cell keeps its best row.
     pub fn with_cells(
         solution_dim: usize,
         extra_bytes: usize,
         partition: Partition,
         thresholds: Thresholds,
     ) -> Result<Self> {
-        let layout = Layout { solution_dim, measure_dim: partition.dim(), extra_bytes };
+        let layout = Layout::new(solution_dim, partition.dim(), extra_bytes);
         Self::new(layout, Rule::Cells(Cells::new(partition, thresholds)?))
     }
 
-    /// With `ranges`, each axis is scaled by its range before distances are taken.
-    pub fn voronoi(layout: Layout, culling: Culling, ranges: Option<Vec<[f64; 2]>>) -> Result<Self> {
+    /// Each cell keeps a Pareto front, or estimates of a noisy function, or both.
+    pub fn with_groups(
+        solution_dim: usize,
+        extra_bytes: usize,
+        partition: Partition,
+        keeping: Keeping,
+    ) -> Result<Self> {
+        let layout = Layout {
+            objectives: keeping.objectives,
+            ..Layout::new(solution_dim, partition.dim(), extra_bytes)
+        };
+        Self::new(layout, Rule::Groups(Groups::new(partition, keeping, layout)?.into()))
+    }
+
+    /// Without a `scale`, distances are taken in the measures' own units.
+    pub fn voronoi(layout: Layout, culling: Culling, scale: Option<Scale>) -> Result<Self> {
         ensure!(
             (1..=MAX_POINTS).contains(&culling.capacity),
             "capacity must be from 1 to the limit of {MAX_POINTS}"
         );
-        ensure!(
-            ranges.as_ref().is_none_or(|ranges| ranges.len() == layout.measure_dim),
-            "one range a measure"
-        );
-        Self::new(layout, Rule::Voronoi(Voronoi::new(layout.measure_dim, culling, ranges)))
+        ensure!(layout.objectives == 1, "a Voronoi archive has one objective");
+        ensure!(scale.as_ref().is_none_or(|scale| scale.dim() == layout.measure_dim), "one range a measure");
+        scale.as_ref().map_or(Ok(()), Scale::check)?;
+        Self::new(layout, Rule::Voronoi(Voronoi::new(layout.measure_dim, culling, scale)))
     }
 
     fn new(layout: Layout, rule: Rule) -> Result<Self> {
         ensure!(layout.solution_dim > 0 && layout.measure_dim > 0, "an archive needs a gene and a measure");
-        Ok(Self { elites: Elites::new(layout), rule, failures: 0, offered: 0 })
+        let watched = if matches!(rule, Rule::Voronoi(_)) { 0 } else { layout.measure_dim };
+        let (elites, extents) = (Elites::new(layout), vec![extent::NOTHING_SEEN; watched]);
+        let learns_cells = rule.partition().is_some_and(|cells| cells.scale().learns());
+        Ok(Self {
+            elites,
+            rule,
+            reserve: Rows::default(),
+            learns_cells,
+            extents,
+            failures: 0,
+            infeasible: 0,
+            offered: 0,
+        })
     }
 
     /// An empty archive with the same settings.
     fn emptied(&self) -> Result<Self> {
-        let rule = match &self.rule {
-            Rule::Cells(cells) => Rule::Cells(cells.emptied()?),
-            Rule::Voronoi(voronoi) => {
-                let ranges = voronoi.ranges.clone().filter(|_| !voronoi.culling.learns_ranges);
-                Rule::Voronoi(Voronoi::new(self.layout().measure_dim, voronoi.culling, ranges))
-            }
-        };
-        Self::new(self.layout(), rule)
+        Self::new(self.layout(), self.rule.emptied(self.layout(), None)?)
     }
 
     /// Removes every elite, and forgets the rows that were offered.
@@ -116,33 +203,70 @@ impl Archive {
         self.emptied().map(|emptied| *self = emptied)
     }
 
-    /// After an error the archive is as it was.
+    /// After an error the archive has the elites that it had, though it may have learned other ranges.
     pub fn add(&mut self, batch: Batch) -> Result<Outcome> {
-        let rows = batch.valid_rows(self.layout())?;
-        let count = batch.objective.len();
-        let (status, value) = (vec![Status::Rejected as i32; count], vec![f64::NEG_INFINITY; count]);
-        let mut outcome = Outcome { status, value, failures: count - rows.len() };
-        let (elites, offered) = (&mut self.elites, self.offered..self.offered + rows.len());
-        match &mut self.rule {
-            _ if rows.is_empty() => {}
-            Rule::Cells(cells) => {
-                cells.add(elites, batch, &rows, offered, self.failures + outcome.failures, &mut outcome)?
-            }
-            Rule::Voronoi(voronoi) => voronoi.add(elites, batch, &rows, offered, &mut outcome)?,
+        self.add_constrained(batch, &[])
+    }
+
+    /// `violation` has one number for each constraint of each row.
+    pub fn add_constrained(&mut self, batch: Batch, violation: &[f64]) -> Result<Outcome> {
+        let (layout, mut rows) = (self.layout(), batch.valid_rows(self.layout())?);
+        let count = batch.len(layout);
+        let worst = constraints::worst(violation, count)?;
+        if !worst.is_empty() {
+            rows.retain(|&index| worst[index] <= 0.0);
         }
+        let infeasible = worst.iter().filter(|&&worst| worst > 0.0).count();
+        let mut outcome = Outcome { failures: count - rows.len() - infeasible, ..Outcome::rejecting(count) };
+        let offer = Offer {
+            batch,
+            rows: &rows,
+            worst: &worst,
+            numbers: self.offered..self.offered + rows.len(),
+            count: self.offered + self.failures + self.infeasible + count,
+        };
+        let keeps_reserve = self.keeps_reserve();
+        if keeps_reserve {
+            self.reserve.reserve(layout, rows.len())?;
+        }
+        self.learn_ranges(&offer)?;
+        self.compete(&offer, &mut outcome)?;
+        if keeps_reserve {
+            self.hold_in_reserve(&offer);
+        }
+        self.note_extents(&offer);
         self.failures += outcome.failures;
-        self.offered += rows.len();
+        (self.infeasible, self.offered) = (self.infeasible + infeasible, offer.numbers.end);
         Ok(outcome)
+    }
+
+    fn compete(&mut self, offer: &Offer, outcome: &mut Outcome) -> Result<()> {
+        match &mut self.rule {
+            Rule::Groups(groups) => groups.add(offer, outcome),
+            _ if offer.rows.is_empty() => Ok(()),
+            Rule::Cells(cells) => cells.add(&mut self.elites, offer, outcome),
+            Rule::Voronoi(voronoi) => voronoi.add(&mut self.elites, offer, outcome),
+        }
+    }
+
+    fn note_extents(&mut self, offer: &Offer) {
+        let mut extents = std::mem::take(&mut self.extents);
+        if let Some(Scale { ranges, .. }) = self.partition().map(Partition::scale) {
+            let rows = offer.rows.iter().map(|&index| row(offer.batch.measures, ranges.len(), index));
+            rows.for_each(|row| extent::note_row(&mut extents, ranges, row));
+        }
+        self.extents = extents;
     }
 
     /// Lets the elites compete again under new measures, given by rank.
     pub fn remap(&mut self, measures: &[f64]) -> Result<()> {
-        memory::require("a copy of the elites", self.len() * self.layout().row_bytes())?;
-        let ranks: Vec<_> = (0..self.len() as i64).collect();
-        let (solution, objective, extra) =
-            (self.solutions(&ranks), self.objectives(&ranks), self.extras(&ranks));
-        let mut remapped = Self { failures: self.failures, ..self.emptied()? };
-        remapped.add(Batch { solution: &solution, objective: &objective, measures, extra: &extra })?;
+        ensure!(
+            self.noisy().is_none(),
+            "the measures of a noisy archive are estimates, so remap cannot replace them"
+        );
+        let elites = self.copy_of_elites()?;
+        let mut remapped = Self { failures: self.failures, infeasible: self.infeasible, ..self.emptied()? };
+        remapped.add(Batch { measures, ..elites.batch() })?;
         if let Rule::Cells(cells) = &mut remapped.rule
             && let (Some(_), Some(minimum)) = (cells.thresholds.learning_rate, cells.minimum)
         {
@@ -153,118 +277,44 @@ impl Archive {
         Ok(())
     }
 
-    pub fn layout(&self) -> Layout {
-        self.elites.layout
-    }
-
-    pub fn len(&self) -> usize {
-        self.elites.len()
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
-    }
-
-    pub fn objective_sum(&self) -> f64 {
-        self.elites.sum.value()
-    }
-
-    /// Minus infinity in an empty archive.
-    pub fn objective_max(&self) -> f64 {
-        self.elites.max
-    }
-
-    /// The lowest objective that an elite has ever had; infinity if there has been none.
-    pub fn objective_min_ever(&self) -> f64 {
-        self.elites.min_ever
-    }
-
-    /// The lowest rank with the best objective.
-    pub fn best(&self) -> Option<usize> {
-        (0..self.len()).find(|&rank| self.elites.objective[self.slot(rank)] == self.elites.max)
-    }
-
-    /// The cells, unless this is a Voronoi archive.
-    pub fn partition(&self) -> Option<&Partition> {
-        match &self.rule {
-            Rule::Cells(cells) => Some(&cells.partition),
-            Rule::Voronoi(_) => None,
+    /// Gives every row these bytes as its extra fields, of which it had none.
+    pub fn widen(&mut self, extra: &[u8]) -> Result<()> {
+        memory::require("the elites", self.kept().saturating_mul(extra.len()))?;
+        self.elites.rows.extra = extra.repeat(self.elites.len());
+        self.reserve.extra = extra.repeat(self.reserve.len(self.layout()));
+        self.elites.layout.extra_bytes = extra.len();
+        if let Rule::Groups(groups) = &mut self.rule {
+            groups.widen(extra);
         }
+        Ok(())
     }
 
-    /// The rank of the elite in each row's cell, or of the nearest in a Voronoi archive; -1 for none.
-    pub fn locate(&mut self, measures: &[f64]) -> Result<Vec<i64>> {
-        match &mut self.rule {
-            Rule::Cells(cells) => {
-                let rank = |cell| cells.slots.get(cell).map_or(-1, |slot| slot as i64);
-                Ok(cells.partition.index_of(measures)?.into_iter().map(rank).collect())
-            }
-            Rule::Voronoi(voronoi) => voronoi.nearest(measures),
+    /// Sets the point that hypervolumes are measured from. `None` keeps it at or below every elite and 0.
+    pub fn set_reference(&mut self, reference: Option<Vec<f64>>) -> Result<()> {
+        let objectives = self.layout().objectives;
+        ensure!(
+            reference.as_ref().is_none_or(|point| point.len() == objectives),
+            "one reference an objective"
+        );
+        if let Rule::Groups(groups) = &mut self.rule {
+            groups.set_reference(reference);
         }
+        Ok(())
     }
 
-    #[inline]
-    fn slot(&self, rank: usize) -> usize {
-        match &self.rule {
-            Rule::Cells(_) => rank,
-            Rule::Voronoi(voronoi) => voronoi.slots[rank],
+    /// Up to `count` solutions of a noisy archive that are most worth evaluating again.
+    pub fn repeats(&self, count: usize, key: u64) -> Result<Vec<f64>> {
+        memory::require("a batch", count.saturating_mul(16 * self.layout().solution_dim))?;
+        Ok(self.noisy().map_or_else(Vec::new, |groups| groups.repeats(count, key)))
+    }
+
+    fn noisy(&self) -> Option<&Groups> {
+        if let Rule::Groups(groups) = &self.rule
+            && groups.keeping.is_noisy
+        {
+            Some(groups)
+        } else {
+            None
         }
-    }
-
-    #[inline]
-    pub fn solution(&self, rank: usize) -> &[f64] {
-        row(&self.elites.solution, self.layout().solution_dim, self.slot(rank))
-    }
-
-    fn find(&self, rank: i64) -> Option<usize> {
-        usize::try_from(rank).ok().filter(|&rank| rank < self.len()).map(|rank| self.slot(rank))
-    }
-
-    fn gather<T: Copy>(&self, ranks: &[i64], values: &[T], width: usize, missing: T) -> Vec<T> {
-        if matches!(self.rule, Rule::Cells(_)) && ranks.iter().copied().eq(0..self.len() as i64) {
-            return values.to_vec();
-        }
-        if width == 1 {
-            return ranks.iter().map(|&rank| self.find(rank).map_or(missing, |slot| values[slot])).collect();
-        }
-        let mut out = Vec::with_capacity(ranks.len() * width);
-        for &rank in ranks {
-            match self.find(rank) {
-                Some(slot) => out.extend_from_slice(row(values, width, slot)),
-                None => out.resize(out.len() + width, missing),
-            }
-        }
-        out
-    }
-
-    /// Like the next four, gives a filler (NaN, -1 or zeros) for a rank that no elite has.
-    pub fn solutions(&self, ranks: &[i64]) -> Vec<f64> {
-        self.gather(ranks, &self.elites.solution, self.layout().solution_dim, f64::NAN)
-    }
-
-    pub fn objectives(&self, ranks: &[i64]) -> Vec<f64> {
-        self.gather(ranks, &self.elites.objective, 1, f64::NAN)
-    }
-
-    pub fn measures(&self, ranks: &[i64]) -> Vec<f64> {
-        self.gather(ranks, &self.elites.measures, self.layout().measure_dim, f64::NAN)
-    }
-
-    pub fn extras(&self, ranks: &[i64]) -> Vec<u8> {
-        self.gather(ranks, &self.elites.extra, self.layout().extra_bytes, 0)
-    }
-
-    /// In a Voronoi archive, a niche's cell is the elite's rank, and its threshold is the objective.
-    pub fn niches(&self, ranks: &[i64]) -> impl Iterator<Item = Niche> {
-        ranks.iter().map(move |&rank| match (self.find(rank), &self.rule) {
-            (None, _) => Niche::new(-1, f64::NAN),
-            (Some(slot), Rule::Cells(cells)) => cells.niches[slot],
-            (Some(slot), Rule::Voronoi(_)) => Niche {
-                cell: rank,
-                threshold: self.elites.objective[slot],
-                beaten: true,
-                share_of_minimum: 0.0,
-            },
-        })
     }
 }

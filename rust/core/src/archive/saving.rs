@@ -1,7 +1,7 @@
-//! What a file keeps of an archive besides its elites, and how both are taken back.
+//! What a file keeps of an archive besides its rows, and how both are taken back.
 
-use super::elites::{Batch, Elites};
-use super::{Archive, Niche, Partition, Rule};
+use super::elites::Batch;
+use super::{Archive, Cvt, Niche, Partition, Rule, Scale};
 use crate::error::{check_size, ensure};
 use crate::extent::Extent;
 use crate::{Result, memory};
@@ -10,7 +10,8 @@ use crate::{Result, memory};
 #[derive(Default)]
 pub struct Past {
     pub failures: usize,
-    /// The valid rows.
+    pub infeasible: usize,
+    /// The rows that were neither.
     pub offered: usize,
     pub objective_min_ever: f64,
     pub threshold_min: Option<f64>,
@@ -18,73 +19,105 @@ pub struct Past {
     /// Of each measure, in an archive of cells.
     pub extents: Vec<Extent>,
     pub have_centroids_moved: bool,
-    /// Of a Voronoi archive that has learned them.
+    /// All the ranges, if any is learned.
     pub learned_ranges: Vec<[f64; 2]>,
+    /// Of cells that keep several members.
+    pub summary: Vec<f64>,
 }
 
 impl Archive {
-    pub fn past(&self) -> Past {
-        let (failures, offered, objective_min_ever) = (self.failures, self.offered, self.elites.min_ever);
-        let counted = Past { failures, offered, objective_min_ever, ..Past::default() };
-        match &self.rule {
-            Rule::Cells(cells) => {
-                let have_centroids_moved = matches!(&cells.partition, Partition::Cvt(cvt) if cvt.has_moved);
-                Past {
-                    threshold_min: cells.minimum,
-                    adapts_threshold_min: cells.adapts_minimum,
-                    extents: cells.extents.clone(),
-                    have_centroids_moved,
-                    ..counted
-                }
-            }
-            Rule::Voronoi(voronoi) => {
-                let learned = voronoi.ranges.as_ref().filter(|_| voronoi.culling.learns_ranges);
-                Past { learned_ranges: learned.cloned().unwrap_or_default(), ..counted }
-            }
+    pub fn scale(&self) -> Option<&Scale> {
+        if let Rule::Voronoi(voronoi) = &self.rule {
+            voronoi.scale.as_ref()
+        } else {
+            self.partition().map(Partition::scale)
         }
     }
 
-    /// Replaces the elites with saved ones. `centroids` are those of a CVT that follows its rows.
+    pub fn past(&self) -> Past {
+        let shared = Past {
+            failures: self.failures,
+            infeasible: self.infeasible,
+            offered: self.offered,
+            objective_min_ever: self.elites.min_ever,
+            extents: self.extents.clone(),
+            have_centroids_moved: self.partition().is_some_and(Partition::has_moved),
+            learned_ranges: self
+                .scale()
+                .filter(|scale| scale.learns())
+                .map_or_else(Vec::new, |scale| scale.ranges.clone()),
+            ..Past::default()
+        };
+        match &self.rule {
+            Rule::Cells(cells) => {
+                Past { threshold_min: cells.minimum, adapts_threshold_min: cells.adapts_minimum, ..shared }
+            }
+            Rule::Groups(groups) => Past { summary: groups.summary(), ..shared },
+            Rule::Voronoi(_) => shared,
+        }
+    }
+
+    /// Replaces its rows with saved ones by rank, of which the first are the `elites`.
+    ///
+    /// `centroids` are those of a CVT whose cells can move.
     pub fn restore(
         &mut self,
-        batch: Batch,
-        niches: Vec<Niche>,
+        (batch, elites): (Batch, usize),
+        (mut niches, details): (Vec<Niche>, &[f64]),
         past: Past,
         centroids: Option<&[f64]>,
     ) -> Result<()> {
-        let (layout, count) = (self.layout(), batch.objective.len());
+        let (layout, count) = (self.layout(), batch.len(self.layout()));
         ensure!(batch.valid_rows(layout)?.len() == count, "the saved elites must be finite");
-        ensure!((count..1 << 62).contains(&past.offered), "the saved count of rows does not fit the elites");
+        let counts = [past.offered, past.failures, past.infeasible];
+        ensure!(
+            elites <= count.min(past.offered) && counts.iter().all(|&each| each < 1 << 60),
+            "the saved count of rows does not fit the elites"
+        );
         check_size("niches", &niches, count, 1)?;
-        memory::require("the elites", count * layout.row_bytes())?;
-        let (mut elites, mut rule) = (Elites::of(layout, batch), self.emptied()?.rule);
-        elites.min_ever = elites.min_ever.min(past.objective_min_ever);
-        match &mut rule {
+        check_size("extents", &past.extents, self.extents.len(), 1)?;
+        memory::require("the elites", count * 2 * layout.row_bytes())?;
+        let scale = self
+            .scale()
+            .map(|own| if own.learns() { own.taking(&past.learned_ranges) } else { Ok(own.clone()) });
+        let scale = scale.transpose()?;
+        let partition = match (self.partition(), scale.clone(), centroids) {
+            (Some(Partition::Cvt(cvt)), Some(scale), Some(centroids)) => {
+                check_size("centroids", centroids, cvt.len(), cvt.dim())?;
+                let mut cvt = Cvt::new(centroids, scale, cvt.follow)?;
+                cvt.has_moved = past.have_centroids_moved;
+                Some(Partition::Cvt(cvt))
+            }
+            (Some(cells), Some(scale), _) if scale.learns() => Some(cells.rescaled(scale)?),
+            _ => None,
+        };
+
+        let mut restored = Self::new(layout, self.rule.emptied(layout, partition)?)?;
+        let ranked = if self.noisy().is_some() { count } else { elites };
+        (ranked..count).for_each(|index| restored.reserve.push(batch.row(layout, index)));
+        niches.truncate(ranked);
+        if !matches!(restored.rule, Rule::Groups(_)) {
+            restored.elites.reserve(elites)?;
+            (0..elites).for_each(|index| restored.elites.put(index, batch, index));
+            restored.elites.min_ever = restored.elites.min_ever.min(past.objective_min_ever);
+        }
+        match &mut restored.rule {
             Rule::Cells(cells) => {
-                if let (Partition::Cvt(cvt), Some(centroids)) = (&mut cells.partition, centroids) {
-                    *cvt = cvt.moved_to(centroids)?;
-                    cvt.has_moved = past.have_centroids_moved;
-                }
-                check_size("extents", &past.extents, layout.measure_dim, 1)?;
-                (cells.minimum, cells.extents) = (cells.minimum.or(past.threshold_min), past.extents);
+                cells.minimum = cells.minimum.or(past.threshold_min);
                 cells.adapts_minimum &= past.adapts_threshold_min;
                 cells.restore(niches)?;
             }
+            Rule::Groups(groups) => {
+                let members =
+                    niches.iter().enumerate().map(|(index, niche)| (batch.row(layout, index), niche.cell));
+                groups.restore(members, elites, details, &past.summary)?;
+            }
             Rule::Voronoi(voronoi) => {
-                let mut ranges = voronoi.ranges.take();
-                if voronoi.culling.learns_ranges && past.offered > 0 {
-                    check_size("ranges", &past.learned_ranges, layout.measure_dim, 1)?;
-                    let is_range = |&[low, high]: &[f64; 2]| low < high && (high - low).is_finite();
-                    ensure!(
-                        past.learned_ranges.iter().all(is_range),
-                        "the saved ranges must be finite and not empty"
-                    );
-                    ranges = Some(past.learned_ranges);
-                }
-                *voronoi = voronoi.holding(&elites, (0..count).collect(), ranges)?;
+                *voronoi = voronoi.holding(&restored.elites, (0..elites).collect(), scale)?
             }
         }
-        *self = Self { elites, rule, failures: past.failures, offered: past.offered };
+        let [offered, failures, infeasible] = counts;
+        *self = Self { extents: past.extents, offered, failures, infeasible, ..restored };
         Ok(())
     }
 }

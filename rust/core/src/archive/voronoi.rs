@@ -6,14 +6,12 @@
 //! becomes the least.
 
 use std::borrow::Cow;
-use std::ops::Range;
 
 use fearless_simd::prelude::*;
 
 use super::adaptation::{better_ranges, is_due};
-use super::cvt::to_unit;
 use super::elites::{Batch, Elites, row};
-use super::{Outcome, Status};
+use super::{Offer, Outcome, Scale, Status};
 use crate::error::{count_rows, ensure};
 use crate::points::{Metric, Points, TILE, first_least, least, retain};
 use crate::simd::{LANES, count_from, load, splat, store, vectorized};
@@ -31,21 +29,19 @@ pub struct Culling {
     pub metric: Metric,
     /// Whether the worse of two equal points goes even while there is room.
     pub distinct: bool,
-    /// Whether the ranges that scale the axes follow the elites.
-    pub learns_ranges: bool,
 }
 
 impl Culling {
     /// The published rule.
     pub fn new(capacity: usize, metric: Metric) -> Self {
-        Self { capacity, metric, distinct: false, learns_ranges: false }
+        Self { capacity, metric, distinct: false }
     }
 }
 
 #[derive(Clone)]
 pub(super) struct Voronoi {
     pub culling: Culling,
-    pub ranges: Option<Vec<[f64; 2]>>,
+    pub scale: Option<Scale>,
     /// The slot of each point, oldest first.
     pub slots: Vec<usize>,
     dim: usize,
@@ -63,20 +59,20 @@ struct Pairs {
 }
 
 impl Voronoi {
-    pub fn new(dim: usize, culling: Culling, ranges: Option<Vec<[f64; 2]>>) -> Self {
+    pub fn new(dim: usize, culling: Culling, scale: Option<Scale>) -> Self {
         let (points, objective, gap, partner) =
             (Points::new(culling.metric, dim), Vec::new(), Vec::new(), Vec::new());
-        Self { culling, ranges, slots: Vec::new(), dim, points, objective, gap, partner }
+        Self { culling, scale, slots: Vec::new(), dim, points, objective, gap, partner }
     }
 
-    /// The same rule with other ranges, holding the elites in these `slots`, oldest first.
-    pub fn holding(&self, elites: &Elites, slots: Vec<usize>, ranges: Option<Vec<[f64; 2]>>) -> Result<Self> {
+    /// The same rule on another scale, holding the elites in these `slots`, oldest first.
+    pub fn holding(&self, elites: &Elites, slots: Vec<usize>, scale: Option<Scale>) -> Result<Self> {
         ensure!(slots.len() <= self.culling.capacity, "the saved elites do not fit their archive");
-        let mut holding = Self::new(self.dim, self.culling, ranges);
+        let mut holding = Self::new(self.dim, self.culling, scale);
         if !slots.is_empty() {
-            holding.require_memory(slots.len(), &elites.measures, true)?;
-            let measures = slots.iter().flat_map(|&slot| row(&elites.measures, self.dim, slot)).copied();
-            let objective: Vec<_> = slots.iter().map(|&slot| elites.objective[slot]).collect();
+            holding.require_memory(slots.len(), &elites.rows.measures, true)?;
+            let measures = slots.iter().flat_map(|&slot| row(&elites.rows.measures, self.dim, slot)).copied();
+            let objective: Vec<_> = slots.iter().map(|&slot| elites.rows.objective[slot]).collect();
             holding.insert(
                 measures.collect(),
                 &objective,
@@ -86,22 +82,15 @@ impl Voronoi {
         Ok(Self { slots, ..holding })
     }
 
-    /// `offered` numbers the valid `rows` among all that the archive has been offered.
-    pub fn add(
-        &mut self,
-        elites: &mut Elites,
-        batch: Batch,
-        rows: &[usize],
-        offered: Range<usize>,
-        outcome: &mut Outcome,
-    ) -> Result<()> {
+    pub fn add(&mut self, elites: &mut Elites, offer: &Offer, outcome: &mut Outcome) -> Result<()> {
+        let (batch, rows) = (offer.batch, offer.rows);
         ensure!(rows.len() <= MAX_POINTS, "a batch of {} is over the limit of {MAX_POINTS}", rows.len());
-        if self.culling.learns_ranges && is_due(&offered) {
+        if let Some(scale) = self.scale.as_ref().filter(|scale| scale.learns() && is_due(&offer.numbers)) {
             memory::require("the distances", 24 * (elites.len() + rows.len()) + 16 * self.dim)?;
             let newcomers = rows.iter().map(|&index| row(batch.measures, self.dim, index));
-            let all: Vec<_> = elites.measures.chunks_exact(self.dim).chain(newcomers).collect();
-            if let Some(ranges) = better_ranges(&all, self.ranges.as_deref()) {
-                let mut rescaled = self.holding(elites, self.slots.clone(), Some(ranges))?;
+            let all: Vec<_> = elites.rows.measures.chunks_exact(self.dim).chain(newcomers).collect();
+            if let Some(ranges) = better_ranges(&all, scale, offer.numbers.start == 0) {
+                let mut rescaled = self.holding(elites, self.slots.clone(), Some(scale.taking(&ranges)?))?;
                 return rescaled.compete(elites, batch, rows, outcome).map(|()| *self = rescaled);
             }
         }
@@ -125,7 +114,7 @@ impl Voronoi {
         let earlier = Pairs { gap: self.gap[..old].to_vec(), partner: self.partner[..old].to_vec() };
         let objective: Vec<_> = rows.iter().map(|&index| batch.objective[index]).collect();
         let culled = self
-            .insert(batch.measures_of(rows), &objective, nanos)
+            .insert(batch.measures_of(rows, self.dim), &objective, nanos)
             .and_then(|novelty| Ok((novelty, vectorized!(simd => self.cull(simd, &earlier, long))?)));
         let (novelty, floor) = culled.inspect_err(|_| *self = before.unwrap_or_else(|| self.clone()))?;
 
@@ -177,8 +166,8 @@ impl Voronoi {
     }
 
     fn scale<'a>(&self, measures: Cow<'a, [f64]>) -> Cow<'a, [f64]> {
-        match &self.ranges {
-            Some(ranges) => to_unit(&measures, ranges).into(),
+        match &self.scale {
+            Some(scale) => scale.to_unit(&measures).into(),
             None => measures,
         }
     }

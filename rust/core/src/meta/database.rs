@@ -100,7 +100,7 @@ impl Database {
     }
 
     pub fn layout(&self) -> Layout {
-        Layout { solution_dim: self.solution_dim, measure_dim: self.feature_dim, extra_bytes: 0 }
+        Layout::new(self.solution_dim, self.feature_dim, 0)
     }
 
     /// Offers each row that is finite and not yet there. Features are clipped to [0, 1].
