@@ -15,8 +15,11 @@ PAGE = Path(__file__).with_name("api.md")
 SECTIONS = {
     "One call": "map_elites cma_me cma_mae voronoi_elites auto_voronoi_elites meta_evolve",
     "Archives": "Archive CellArchive GridArchive CVTArchive VoronoiArchive CustomArchive Extents",
-    "Emitters": "GaussianEmitter IsoLineEmitter LatticeEmitter CMAEmitter Emitter Strategy Space Results",
+    "Emitters": "GaussianEmitter IsoLineEmitter LatticeEmitter CMAEmitter ObjectEmitter Emitter "
+    "Strategy Space Results",
+    "The form of a problem": "Real Integer Choice Result",
     "Search": "Search Batch Scheduler one_at_a_time load CheckpointError set_num_threads get_num_threads",
+    "Afterwards": "rescore compare hypervolume",
     "AutoVE": "AutoVE VAE pure_diversity read_images write_images",
     "Meta-evolution": "MetaEvolution FeatureMap Database select_cover",
     "Plots": "plot",
@@ -25,6 +28,16 @@ SECTIONS = {
 INTERNAL = {
     *("get_state", "set_state", "from_state", "identity", "settings", "count", "index", "form"),
     *("own_class", "totals", "checked_rows", "apply_rule", "operator", "snap", "rows"),
+    *(
+        "is_plain",
+        "take_solution_form",
+        "learn_form",
+        "share_reference",
+        "qd_score",
+        "finite_measures",
+        "read",
+    ),
+    *("columns_with", "draw_parents", "operator_on_reals", "numbers", "values", "ends", "added"),
 }
 INTERFACES = {"Emitter", "Scheduler"}
 """Users write every method of these."""

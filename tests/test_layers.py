@@ -14,6 +14,7 @@ LAYERS = [
     {"archives"},
     {"emitters", "problems"},
     {"search"},
+    {"analysis"},
     {"autove", "meta", "plot"},
     {"algorithms", "loading", "explorer"},
     {"experiments"},

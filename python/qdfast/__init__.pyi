@@ -9,6 +9,8 @@ from .algorithms import cma_me as cma_me
 from .algorithms import map_elites as map_elites
 from .algorithms import meta_evolve as meta_evolve
 from .algorithms import voronoi_elites as voronoi_elites
+from .analysis import compare as compare
+from .analysis import rescore as rescore
 from .archives import Archive as Archive
 from .archives import CustomArchive as CustomArchive
 from .archives import CVTArchive as CVTArchive
@@ -21,6 +23,7 @@ from .emitters import Emitter as Emitter
 from .emitters import GaussianEmitter as GaussianEmitter
 from .emitters import IsoLineEmitter as IsoLineEmitter
 from .emitters import LatticeEmitter as LatticeEmitter
+from .emitters import ObjectEmitter as ObjectEmitter
 from .emitters import Results as Results
 from .emitters import Strategy as Strategy
 from .images.files import read_images as read_images
@@ -31,11 +34,16 @@ from .meta import FeatureMap as FeatureMap
 from .meta import MetaEvolution as MetaEvolution
 from .meta import select_cover as select_cover
 from .metrics.diversity import pure_diversity as pure_diversity
+from .metrics.fronts import hypervolume as hypervolume
 from .problems import arm as arm
 from .problems import shapes as shapes
 from .search import Batch as Batch
+from .search import Result as Result
 from .search import Scheduler as Scheduler
 from .search import Search as Search
 from .search import one_at_a_time as one_at_a_time
+from .space import Choice as Choice
+from .space import Integer as Integer
+from .space import Real as Real
 from .space import Space as Space
 from .storage import CheckpointError as CheckpointError

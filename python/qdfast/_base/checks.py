@@ -91,6 +91,14 @@ def counts(name: str, value: Any) -> list[int]:
     return [integer(f"{name}[{index}]", size) for index, size in enumerate(sizes)]
 
 
+def flags(name: str, value: object, count: int) -> list[bool]:
+    """One flag for all, or one for each of `count`."""
+    given = list(value) if isinstance(value, list | tuple) else [value] * count
+    if len(given) != count or not all(isinstance(flag, bool | np.bool_) for flag in given):
+        raise TypeError(f"{name} must be True or False, or a list of {count} of those, got {value!r}")
+    return [bool(flag) for flag in given]
+
+
 def seed(value: object) -> int:
     """The given seed, or a fresh one for None."""
     return secrets.randbits(63) if value is None else integer("seed", value, 0, 2**64 - 1)

@@ -39,6 +39,15 @@ def asks_for(function: Callable[..., Any], name: str) -> bool:
     )
 
 
+def accepts(function: Callable[..., Any], count: int) -> bool:
+    """Whether it can be called with this many arguments, as far as its signature tells."""
+    try:
+        inspect.signature(function, annotation_format=Format.FORWARDREF).bind(*[None] * count)
+    except (TypeError, ValueError) as error:
+        return isinstance(error, ValueError)
+    return True
+
+
 def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
     try:
         # An annotation may name a type that is imported only for the type checker.

@@ -1,6 +1,6 @@
 """What the classic algorithms share: their options, and the defaults that follow from them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,42 +9,58 @@ from numpy.typing import ArrayLike
 from qdfast._base import checks, users_code
 from qdfast.algorithms.earlier import earlier_state
 from qdfast.algorithms.sizes import LARGEST_BATCH, batch_size_for, start_size_for
-from qdfast.archives import Archive, CellArchive, CVTArchive, FieldSpecs, GridArchive
+from qdfast.archives import Archive, CellArchive, CVTArchive, FieldSpecs, PendingArchive
 from qdfast.archives.base import Offset
-from qdfast.archives.cells import ThresholdMin, saved_centroids
+from qdfast.archives.cells import FRONT_SIZE, Dims, ThresholdMin, saved_centroids
+from qdfast.archives.choosing import DEFAULT_CELLS, cell_archive
 from qdfast.archives.extents import warn_if_outside
+from qdfast.archives.measures import Measures
+from qdfast.archives.objectives import Minimize
 from qdfast.emitters import BuiltIn
+from qdfast.emitters.built_in import GivenSigma
 from qdfast.search import Evaluate, Search
+from qdfast.search.breeding import Crossover, Mutate
 from qdfast.search.options import RunOptions, RunSettings, refuse_unknown, select
+from qdfast.space import Codec, Limits, Variables
+from qdfast.space.variables import is_described
 from qdfast.storage import State
 
 DEFAULT_EVALUATIONS = 100_000
-_DEFAULT_DIMS = {1: (100,), 2: (50,) * 2, 3: (14,) * 3, 4: (7,) * 4}
-_DEFAULT_CELLS = 1024
 _NEARLY_ALL = 0.99
+_FOR_SEARCH = ("x0", "mutate", "crossover", "codec", "keep_trials", "seed")
 
 
 class Options(RunOptions, total=False):
     """The arguments that the four classic algorithms share; `map_elites` explains them."""
 
-    x0: ArrayLike | None
-    sigma: ArrayLike | None
-    initial: int | ArrayLike | None
+    x0: ArrayLike | Mapping[str, Any] | None
+    sigma: GivenSigma
+    initial: Any
+    warm_start: Any
+    minimize: Minimize
+    objectives: int | Sequence[str]
+    front_size: int
+    noisy: bool
+    mutate: Mutate | None
+    crossover: Crossover | None
+    codec: Codec | None
     evaluations: int | None
     generations: int | None
     batch_size: int | None
     qd_score_offset: Offset
     extra_fields: FieldSpecs | None
+    keep_trials: bool | None
     seed: int | None
 
 
 class OneCall:
     """One call of a classic algorithm. Its checkpoint decides the sizes that it leaves out."""
 
-    def __init__(self, bounds: ArrayLike | None, options: Options) -> None:
+    def __init__(self, bounds: Limits | None, options: Options) -> None:
         refuse_unknown(options, Options)
-        self.options = options
-        self._bounds = None if bounds is None else checks.bounds(bounds, open_ended=True)
+        self.options, self._bounds = options, bounds
+        box = Variables(bounds).bounds if is_described(bounds) else bounds
+        self._box = None if box is None else checks.bounds(box, open_ended=True)
         generations, evaluations = options.get("generations"), options.get("evaluations")
         if generations is not None and evaluations is not None:
             raise TypeError("give generations= or evaluations=, not both")
@@ -52,6 +68,7 @@ class OneCall:
         self._evaluations = checks.integer(
             "evaluations", DEFAULT_EVALUATIONS if evaluations is None else evaluations
         )
+        self._noisy = checks.instance("noisy", options.get("noisy", False), bool)
         state = earlier_state(options.get("checkpoint"), Search.kind)
         self._earlier: State = state.get("settings", {})
         self.earlier_archive: State = self._earlier.get("archive", {})
@@ -64,72 +81,94 @@ class OneCall:
             "qd_score_offset": options.get(
                 "qd_score_offset", self.earlier_archive.get("qd_score_offset", "auto")
             ),
+            "minimize": options.get("minimize", False),
             "extra_fields": options.get("extra_fields"),
         }
 
-    def batch_size(self) -> int:
-        if (given := self.options.get("batch_size")) is not None:
-            return checks.integer("batch_size", given)
+    def refuse(self, method: str, reason: str, **plain: object) -> None:
+        """Each option that the method cannot support comes with the value that it takes instead."""
+        for name, value in plain.items():
+            if (given := self.options.get(name, value)) is not value and not np.array_equal(given, value):  # type: ignore[arg-type]
+                shown = "" if callable(given) else repr(given)
+                raise TypeError(f"{method} does not support {name}={shown}, since {reason}; use map_elites")
+
+    def new_rows(self) -> int:
+        """The emitters' solutions in a generation. Under noise, as many again are repeats."""
         emitters = self._earlier.get("emitters", [])
-        if earlier := sum(each.get("batch_size", 0) * each.get("instances", 1) for each in emitters):
+        earlier = sum(each.get("batch_size", 0) * each.get("instances", 1) for each in emitters)
+        if (given := self.options.get("batch_size")) is not None:
+            size = checks.integer("batch_size", given)
+        elif earlier:
             return int(earlier)
-        if self._generations is not None:
-            return LARGEST_BATCH
-        return batch_size_for(self._evaluations, RunSettings(select(self.options, RunOptions)))
+        elif self._generations is not None:
+            size = LARGEST_BATCH
+        else:
+            size = batch_size_for(self._evaluations, RunSettings(select(self.options, RunOptions)))
+        return (size + 1) // 2 if self._noisy else size
 
     def cell_archive(
         self,
-        ranges: ArrayLike,
-        dims: Sequence[int] | None,
+        ranges: Limits | None,
+        dims: Dims | None,
         cells: int | None,
+        metric: str,
         learning_rate: float | None = None,
         threshold_min: ThresholdMin = None,
-    ) -> CellArchive:
-        if dims is not None and cells is not None:
-            raise TypeError("give dims= for a grid or cells= for a CVT archive, not both")
-        box = checks.intervals("ranges", ranges)
-        settings: dict[str, Any] = self.archive_settings | {
-            "ranges": box,
+    ) -> Archive:
+        settings: State = self.archive_settings | {
             "learning_rate": learning_rate,
             "threshold_min": threshold_min,
+            "objectives": self.options.get("objectives", 1),
+            "front_size": self.options.get("front_size", FRONT_SIZE),
+            "noisy": self._noisy,
         }
-        if dims is not None:
-            return GridArchive(**settings, dims=dims)
-        has_few_measures = len(box) in _DEFAULT_DIMS
-        if cells is None and has_few_measures:
-            return GridArchive(**settings, dims=_DEFAULT_DIMS[len(box)])
-        count = checks.integer("cells", _DEFAULT_CELLS if cells is None else cells)
-        if self._centroids is not None and self._centroids.shape == (count, len(box)):
-            return CVTArchive(**settings, centroids=self._centroids, follow=self.earlier_archive["follow"])
-        budget = self._evaluations if self._generations is None else self._generations * self.batch_size()
-        follow = None if has_few_measures else budget // 2 + 1
-        return CVTArchive(**settings, centroids=count, follow=follow)
+        earlier = self.earlier_archive.get("sizes", self.earlier_archive)
+        budget = self._evaluations if self._generations is None else self._generations * self._batch_rows()
+        sizes: State = {
+            "cells": None if cells is None else checks.integer("cells", cells),
+            "metric": checks.choice("metric", metric, ("euclidean", "cosine")),
+            "follow": earlier.get("follow") or budget // 2 + 1,
+        }
+        if ranges is None and dims is None:
+            return PendingArchive(settings, sizes)
+        # A checkpoint keeps the cells that it began with.
+        saved = self._centroids if dims is None else None
+        if saved is not None and saved.shape == (cells or DEFAULT_CELLS, Measures(ranges).dim):
+            own: State = {"metric": metric, "follow": earlier["follow"]}
+            return CVTArchive(**settings, **own, ranges=ranges, centroids=saved)
+        return cell_archive(settings, ranges, None, dims=dims, **sizes)
 
     def run(self, evaluate: Evaluate, archive: Archive, emitters: list[BuiltIn]) -> Search:
-        x0, seed = self.options.get("x0"), self.options.get("seed")
-        search = Search(archive, emitters, bounds=self._bounds, x0=x0, initial=self._initial(), seed=seed)
+        given: State = {name: self.options.get(name) for name in _FOR_SEARCH}
+        search = Search(archive, emitters, bounds=self._bounds, initial=self._initial(), **given)
+        if (earlier := self.options.get("warm_start")) is not None:
+            search.warm_start(earlier)
         evaluations = self._evaluations if self._generations is None else None
         search.run(
             evaluate, until=self._generations, evaluations=evaluations, **select(self.options, RunOptions)
         )
-        if isinstance(archive, CellArchive):
-            ranges = np.column_stack([archive.lower_bounds, archive.upper_bounds])
-            warn_if_outside(archive.extents, ranges, "measure", "Such solutions share the edge cells")
-        if not archive.empty and (failures := archive.stats.failures) > _NEARLY_ALL * search.evaluations:
-            users_code.warn(
-                f"{failures:,} of {search.evaluations:,} evaluations failed. If only a small region is "
-                "valid, give tighter bounds or a smaller sigma, or use cma_me, which shortens its steps"
-            )
+        _warn_of_misfits(search)
         return search
 
+    def _batch_rows(self) -> int:
+        return self.new_rows() * (1 + self._noisy)
+
     def _count_genes(self) -> int:
-        if self._bounds is not None:
-            return len(self._bounds)
-        if (x0 := self.options.get("x0")) is None or self.options.get("sigma") is None:
-            raise TypeError("give bounds=, or x0= and sigma= for a problem without bounds")
+        x0, sigma = self.options.get("x0"), self.options.get("sigma")
+        if self.options.get("mutate") is not None:
+            if sigma is not None:
+                raise TypeError("with mutate=, solutions are objects, which have no sigma=")
+            return 1
+        if self._box is not None:
+            return len(self._box)
+        if x0 is None or sigma is None or isinstance(x0, Mapping):
+            raise TypeError(
+                "give bounds=, or a vector x0= and sigma= for a problem without bounds, or initial= "
+                "and mutate= for objects"
+            )
         return len(checks.floats("x0", x0, (None,)))
 
-    def _initial(self) -> int | ArrayLike | None:
+    def _initial(self) -> Any:
         """None leaves the start to the search: one batch around `x0`, or else from the bounds."""
         if (given := self.options.get("initial")) is not None:
             return given
@@ -137,10 +176,30 @@ class OneCall:
             earlier = self._earlier["initial"]
             return earlier if isinstance(earlier, int) else None
         has_x0 = self.options.get("x0") is not None
-        is_boxed = self._bounds is not None and np.isfinite(self._bounds).all()
-        if not is_boxed or (has_x0 and self.options.get("sigma") is not None):
+        is_boxed = self._box is not None and np.isfinite(self._box).all()
+        has_own_start = (has_x0 and self.options.get("sigma") is not None) or self.options.get(
+            "warm_start"
+        ) is not None
+        if not is_boxed or has_own_start:
             return None
-        has_fitting_batch = self.options.get("batch_size") and self.batch_size() <= self._evaluations // 2
+        has_fitting_batch = self.options.get("batch_size") and self._batch_rows() <= self._evaluations // 2
         if has_fitting_batch or self._generations is not None:
-            return self.batch_size() if has_x0 else None
+            return self._batch_rows() if has_x0 or self._noisy else None
         return start_size_for(self._evaluations, most=LARGEST_BATCH)
+
+
+def _warn_of_misfits(search: Search) -> None:
+    archive, form = search.archive, search.archive.measure_form
+    if isinstance(archive, CellArchive) and not (form.is_cosine or archive.noisy):
+        extents = archive.extents
+        extents.share_outside[form.learned] = 0  # outliers are meant to be there
+        warn_if_outside(
+            extents, archive.present_ranges, "measure", "Such solutions share the edge cells", form.names
+        )
+    if not archive.empty and (failures := archive.stats.failures) > _NEARLY_ALL * search.evaluations > 0:
+        users_code.warn(
+            f"{failures:,} of {search.evaluations:,} evaluations failed. If only a small region is "
+            "valid, return "
+            "a qd.Result with a violation= that leads there, give tighter bounds or a smaller sigma, or use "
+            "cma_me, which shortens its steps"
+        )

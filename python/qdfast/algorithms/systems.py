@@ -1,7 +1,7 @@
 """The two papers' systems, each in one call."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Literal, TypedDict, Unpack
 
 from numpy.typing import ArrayLike
@@ -97,6 +97,7 @@ def auto_voronoi_elites(
     `width` and `device` make a `VAE`, in place of `vae`. Every other argument is that of `AutoVE` or of
     `AutoVE.run`.
     """
+    _refuse_forms("auto_voronoi_elites", options)
     refuse_unknown(options, AutoVEOptions)
     settings = select(options, _AutoVESettings)
     sizes, names = select(options, _VAESizes), None
@@ -147,6 +148,7 @@ def meta_evolve(
     default. Below 200,000 evaluations, the default batches are smaller, so that 20 meta-generations fit, and
     below 20,000 so is the start.
     """
+    _refuse_forms("meta_evolve", options)
     refuse_unknown(options, MetaOptions)
     budget, settings = checks.integer("evaluations", evaluations), select(options, _MetaSettings)
     system = MetaEvolution(
@@ -156,6 +158,12 @@ def meta_evolve(
     return system.run(
         evaluate, meta_fitness, evaluations=budget, whole_generations=whole_generations, **running
     )
+
+
+def _refuse_forms(method: str, options: Mapping[str, object]) -> None:
+    for name in options.keys() & {"minimize", "noisy", "objectives", "mutate", "warm_start"}:
+        advice = "negate the objective" if name == "minimize" else "map_elites does"
+        raise TypeError(f"{method} does not support {name}=; {advice}")
 
 
 def _with_defaults(settings: _MetaSettings, budget: int, checkpoint: PathLike | None) -> _MetaSettings:

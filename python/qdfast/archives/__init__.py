@@ -4,11 +4,12 @@ from qdfast.archives.base import Archive, Stats
 from qdfast.archives.cells import CellArchive, CVTArchive, GridArchive
 from qdfast.archives.custom import CustomArchive
 from qdfast.archives.extras import FieldSpecs
+from qdfast.archives.pending import PendingArchive
 from qdfast.archives.voronoi import VoronoiArchive
 from qdfast.storage import CheckpointError, State, difference
 
 KINDS: dict[str, type[Archive]] = {
-    cls.kind: cls for cls in (GridArchive, CVTArchive, VoronoiArchive, CustomArchive)
+    cls.kind: cls for cls in (GridArchive, CVTArchive, VoronoiArchive, CustomArchive, PendingArchive)
 }
 
 
@@ -26,6 +27,7 @@ __all__ = [
     "CustomArchive",
     "FieldSpecs",
     "GridArchive",
+    "PendingArchive",
     "Stats",
     "VoronoiArchive",
     "refuse_other_archive",

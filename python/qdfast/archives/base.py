@@ -9,31 +9,31 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from qdfast import _core
 from qdfast._base import checks
 from qdfast._base.checks import Array, Floats
 from qdfast._base.frozen import Frozen
-from qdfast.archives.extras import STANDARD_FIELDS, Extras, FieldSpecs
-from qdfast.archives.store import Rows, Store, Totals
-from qdfast.storage import State, Stored
+from qdfast.archives import columns
+from qdfast.archives.columns import Column, ReturnType
+from qdfast.archives.extras import Extras, FieldSpecs
+from qdfast.archives.measures import MAX_DIM, Measures
+from qdfast.archives.objectives import Objectives
+from qdfast.archives.store import Rows, Store, Totals, restore_rows, saved_rows
+from qdfast.space import Limits, Objects, Variables, Vectors
+from qdfast.space.variables import undescribe
+from qdfast.storage import PathLike, State, Stored
 
-MAX_DIM = 1 << 24
-_SAVED_FIELDS = (
-    "solution",
-    "objective",
-    "measures",
-    "extra",
-    "index",
-    "threshold",
-    "beaten",
-    "share_of_minimum",
-)
-
-Offset = float | Literal["auto"]
+Offset = float | Sequence[float] | Literal["auto"] | None
+Evaluated = ArrayLike | Mapping[str, Any]
+"""An array with a row for each solution, or a column for each name."""
 
 
 @dataclass(frozen=True)
 class Stats:
-    """`qd_score` sums objective - `qd_score_offset` over the elites. An empty archive has no `obj_max`."""
+    """`qd_score` sums how far each elite's objective is better than `qd_score_offset`.
+
+    The `obj_` values are None in an empty archive, and with several objectives.
+    """
 
     num_elites: int
     coverage: float
@@ -42,6 +42,8 @@ class Stats:
     obj_max: float | None
     obj_mean: float | None
     failures: int
+    obj_best: float | None = None
+    infeasible: int = 0
 
 
 class Archive(Frozen, Stored):
@@ -51,9 +53,12 @@ class Archive(Frozen, Stored):
 
     Args:
         solution_dim: The number of genes.
-        qd_score_offset: Taken from each objective in the QD score. Set it to the lowest objective, or to
-            "auto" for the lowest that an elite has had, if that is below 0.
-        extra_fields: Arrays to keep with each elite, as {"name": (shape, dtype)}.
+        qd_score_offset: Taken from each objective in the QD score. Set it to the worst objective, or to
+            "auto" for the worst that an elite has had, if that is worse than 0. The default is 0. With
+            several objectives it is the hypervolumes' reference point, and "auto" by default.
+        minimize: Whether lower objectives are better, or a list that says so for each objective.
+        extra_fields: Arrays to keep with each elite, as {"name": (shape, dtype)}. A search learns them from
+            its results if there are none.
         seed: For `sample_elites` and CVT centroids; a search has its own. None draws a fresh one.
     """
 
@@ -64,17 +69,22 @@ class Archive(Frozen, Stored):
         "capacity",
         "metric",
         "seed",
+        "noisy",
     )
-    unkept = ("ranges", "extra_fields")
+    unkept: ClassVar[tuple[str, ...]] = ("ranges", "extra_fields", "minimize")
     is_stand_in: ClassVar[bool] = False
     """Whether it only holds the place of a user's archive that was not handed back to `load`."""
-    measure_dim: int
+    noisy = False
+    favours_some = False
+    """Whether some elites are likelier than others to be parents."""
     learning_rate: float | None
     store: Store
 
     def __init__(
         self,
         solution_dim: int,
+        objective_form: Objectives,
+        measure_form: Measures,
         qd_score_offset: Offset,
         extra_fields: FieldSpecs | None,
         seed: int | None,
@@ -82,8 +92,11 @@ class Archive(Frozen, Stored):
     ) -> None:
         self.learning_rate = learning_rate
         self.solution_dim = checks.integer("solution_dim", solution_dim, 1, MAX_DIM)
-        self.qd_score_offset = qd_score_offset
+        self.solution_form, self.objective_form, self.measure_form = Vectors(), objective_form, measure_form
+        self.measure_dim = measure_form.dim
+        self._offset = self._checked_offset(qd_score_offset)
         self.extras = Extras(extra_fields)
+        self._given_fields = self.extras.settings
         self.sizes = self.solution_dim, self.extras.row_bytes
         self.seed = checks.seed(seed)
 
@@ -91,51 +104,66 @@ class Archive(Frozen, Stored):
         return len(self.store)
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        columns = self._read(self.field_list, None)
-        return (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+        fields = self.read(self.field_list, None)
+        return (dict(zip(fields, row, strict=True)) for row in zip(*fields.values(), strict=True))
 
     def __repr__(self) -> str:
         stats = self.stats
-        scores = f", qd_score={stats.qd_score:.6g}, obj_max={stats.obj_max:.6g}" if stats.num_elites else ""
+        scores = f", qd_score={stats.qd_score:.6g}" if stats.num_elites else ""
+        if stats.obj_best is not None:
+            scores += f", obj_{'best' if self.objective_form.minimize[0] else 'max'}={stats.obj_best:.6g}"
         sizes = f"solution_dim={self.solution_dim}, measure_dim={self.measure_dim}"
         filled = f"{stats.num_elites:,} of {self.cells:,} elites ({stats.coverage:.1%})"
+        if self.objective_form.count > 1:
+            filled = f"{stats.num_elites:,} elites in {self.totals.filled:,} of {self.cells:,} cells"
         return f"<{type(self).__name__} {filled}, {sizes}{scores}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         original = next(cls for cls in type(self).__mro__ if "kind" in vars(cls))
         if type(self) is original:
-            return self.from_state, (self.get_state(),)
+            return self.from_state, (self.get_state(),), {"solution_form": self.solution_form}
         # A subclass may take other arguments, and have attributes of its own.
-        attributes = {name: value for name, value in vars(self).items() if name != "store"}
+        attributes = {name: value for name, value in vars(self).items() if name not in ("store", "_columns")}
         return _rebuild_subclass, (type(self), original, Archive.get_state(self)), attributes
 
     @property
     @abstractmethod
     def cells(self) -> int:
-        """The most elites that the archive can hold."""
+        """The number of cells, or else the most elites that the archive can hold."""
 
     @property
     def empty(self) -> bool:
         return not len(self.store)
 
     @property
-    def qd_score_offset(self) -> float:
-        """The offset as it is now. "auto" falls as worse elites come in, so no new elite lowers the score."""
-        return min(0.0, self.totals.objective_min_ever) if self._offset == "auto" else self._offset
+    def qd_score_offset(self) -> Any:
+        """The offset as it is now. "auto" follows the worst elites, so no new elite lowers the score."""
+        form = self.objective_form
+        lowest = np.minimum(0.0, self.store.lowest_ever())
+        offset = form.flipped(lowest) if self._offset == "auto" else np.broadcast_to(self._offset, form.count)
+        return float(offset[0]) if form.count == 1 else offset.copy()
 
     @qd_score_offset.setter
     def qd_score_offset(self, offset: Offset) -> None:
-        self._offset: Offset = checks.number_or_auto("qd_score_offset", offset)
+        self._offset = self._checked_offset(offset)
+        self.share_reference()
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether a function's arrays go into it as they are, with nothing to decode or to repeat."""
+        is_encoded = self.solution_form.names or isinstance(self.solution_form, Objects)
+        return self.objective_form.is_plain and not (is_encoded or self.noisy or self.measure_form.choices)
 
     @property
     def field_list(self) -> list[str]:
         """The names that `data` knows."""
-        return [*STANDARD_FIELDS, *self.extras.fields]
+        return list(self._columns)
 
     @cached_property
     def dtypes(self) -> dict[str, np.dtype[Any]]:
-        standard = {name: np.dtype(np.int64 if name == "index" else np.float64) for name in STANDARD_FIELDS}
-        return standard | {name: dtype for name, (_, dtype) in self.extras.fields.items()}
+        return {
+            name: column.dtype for name, column in self.read(self.field_list, np.empty(0, np.int64)).items()
+        }
 
     @property
     def lower_bounds(self) -> Floats:
@@ -161,65 +189,98 @@ class Archive(Frozen, Stored):
 
     @property
     def stats(self) -> Stats:
-        """`num_elites`, `coverage`, `qd_score`, `norm_qd_score`, `obj_max`, `obj_mean` and `failures`."""
-        count, total, best, failures, _ = self.store.totals()
-        score = total - count * self.qd_score_offset
-        highest, mean = (best, total / count) if count else (None, None)
-        return Stats(count, count / self.cells, score, score / self.cells, highest, mean, failures)
+        """`num_elites`, `coverage`, `qd_score`, `norm_qd_score`, `obj_max`, `obj_mean`, `obj_best`, and the
+        numbers of `failures` and of `infeasible` solutions."""
+        totals, sign = self.totals, float(self.objective_form.signs[0])
+        score = float(self.qd_score(totals.score, totals.offset_weight))
+        best = highest = mean = None
+        if totals.elites and self.objective_form.count == 1:
+            best, mean = sign * totals.objective_max, sign * totals.objective_sum / totals.elites
+            highest = best if sign > 0 else float(self.data("objective").max())
+        shares = totals.filled / self.cells, score, score / self.cells
+        return Stats(totals.elites, *shares, highest, mean, totals.failures, best, totals.infeasible)
 
     @property
     def best_elite(self) -> dict[str, Any] | None:
-        """The fields of the elite with the highest objective; None in an empty archive."""
+        """The fields of the elite with the best objective, or best first one; None if there is none."""
         rank = self.store.best()
-        return None if rank is None else _first(self._read(self.field_list, np.array([rank], np.int64)))
+        return None if rank is None else _first(self.read(self.field_list, np.array([rank], np.int64)))
 
     def add(
-        self, solution: ArrayLike, objective: ArrayLike, measures: ArrayLike, **extra_fields: ArrayLike
+        self, solution: Evaluated, objective: Evaluated, measures: Evaluated, **extra_fields: ArrayLike
     ) -> dict[str, Array]:
         """Offer a batch, and return each row's "status" (0 rejected, 1 improved, 2 new) and "value".
 
         A row with a NaN or an infinity is a failed evaluation: it is rejected with a value of minus
-        infinity and counted, and the rest of the batch goes in.
+        infinity and counted, and the rest of the batch goes in. So is a row with a `violation=` above 0, but
+        it is counted as infeasible. A higher value is always better.
         """
-        genes = checks.floats("solution", solution, (None, self.solution_dim))
-        status, value = self.store.add(self.checked_rows(genes, objective, measures, extra_fields))
+        if isinstance(solution, Mapping) and isinstance(self.solution_form, Variables):
+            genes = self.solution_form.rows("solution", solution)
+        else:
+            genes = checks.floats("solution", solution, (None, self.solution_dim))  # type: ignore[arg-type]
+        fields, violation = self.extras.split_violation(extra_fields, len(genes))
+        status, value = self.store.add(self.checked_rows(genes, objective, measures, fields), violation)
         return {"status": status, "value": value}
 
     def add_single(
         self, solution: ArrayLike, objective: float, measures: ArrayLike, **extra_fields: ArrayLike
     ) -> dict[str, Any]:
         """`add` for one solution."""
+        count = self.objective_form.count
         genes = checks.floats("solution", solution, (self.solution_dim,))
-        score = np.array([checks.score("objective", objective)])
-        place = checks.floats("measures", measures, (self.measure_dim,))
-        extras = {name: checks.numeric(name, value)[None] for name, value in extra_fields.items()}
-        status, value = self.store.add(
-            (genes[None], score, place[None], self.extras.pack(extras, score, place[None]))
+        score = (
+            checks.score("objective", objective)
+            if count == 1
+            else checks.floats("objective", objective, (count,))
         )
-        return {"status": status[0], "value": value[0]}
+        extras = {name: checks.numeric(name, value)[None] for name, value in extra_fields.items()}
+        added = Archive.add(self, genes[None], np.array([score]), self._as_batch(measures), **extras)
+        return _first(added)
 
-    def data(
-        self,
-        fields: str | Sequence[str] | None = None,
-        return_type: Literal["dict", "tuple", "pandas"] = "dict",
-    ) -> Any:
-        """Copies of the elites' fields: one array for one name, else a dict, a tuple or a DataFrame."""
+    def data(self, fields: str | Sequence[str] | None = None, return_type: ReturnType = "dict") -> Any:
+        """Copies of the elites' fields: one array for one name, else a dict, a tuple or a DataFrame.
+
+        Each named variable, objective and measure is a field of its own, with the values that your function
+        knows. "solution" has the genes as emitters see them, or your objects.
+        """
         checks.choice("return_type", return_type, ("dict", "tuple", "pandas"))
         if not isinstance(fields, str | Sequence | None):
             raise TypeError(f"fields must be a name or a list of names, got {fields!r}")
-        names = self.field_list if fields is None else [fields] if isinstance(fields, str) else fields
-        columns = self._read([checks.choice("fields", name, self.dtypes) for name in names], None)
+        every = self._table_names if return_type == "pandas" else self.field_list
+        names = every if fields is None else [fields] if isinstance(fields, str) else fields
+        found = self.read([checks.choice("fields", name, self._columns) for name in names], None)
         if return_type == "pandas":
-            import pandas
-
-            return pandas.DataFrame(flat_columns(columns))
+            return columns.to_pandas(found)
         if isinstance(fields, str):
-            return columns[fields]
-        return columns if return_type == "dict" else tuple(columns[name] for name in names)
+            return found[fields]
+        return found if return_type == "dict" else tuple(found[name] for name in names)
 
     def to_pandas(self) -> Any:
-        """A DataFrame with a row for each elite, and columns such as `solution_0`. Needs pandas."""
+        """A DataFrame of the elites, with columns by name or such as `solution_0`. Needs pandas."""
         return self.data(return_type="pandas")
+
+    def to_csv(self, path: PathLike) -> None:
+        """Write that table for a spreadsheet. Text that looks like a formula gets a leading apostrophe."""
+        columns.write_csv(path, self.read(self._table_names, None))
+
+    def rebin(
+        self,
+        dims: Sequence[int] | Mapping[str, int] | None = None,
+        *,
+        ranges: Limits | None = None,
+        cells: int | None = None,
+    ) -> Archive:
+        """A new archive in which the elites have competed for other cells. This one stays as it is.
+
+        Args:
+            dims: The cells of a grid along each measure.
+            ranges: Other ranges. By name, they can also pick other measures: any variable, measure or field.
+            cells: The cells of a CVT archive, in place of a grid.
+        """
+        from qdfast.archives.rebinning import rebin
+
+        return rebin(self, dims, ranges, cells)
 
     def sample_elites(
         self, n: int, replace: bool = True, *, rng: np.random.Generator | None = None
@@ -231,21 +292,32 @@ class Archive(Frozen, Stored):
         self._check_rows("the sample", n)
         rng = self._rng if rng is None else checks.instance("rng", rng, np.random.Generator)
         ranks = rng.integers(count, size=n) if replace else rng.choice(count, n, replace=False)
-        return self._read(self.field_list, ranks)
+        return self.read(self.field_list, ranks)
 
-    def retrieve(self, measures: ArrayLike) -> tuple[NDArray[np.bool_], dict[str, Array]]:
+    def draw_parents(self, count: int, rng: np.random.Generator) -> Floats:
+        """Rows of elites, as the core draws them: by crowding in a front, and outwards in learned ranges."""
+        store, is_objects = self.store, isinstance(self.solution_form, Objects)
+        has_own_rule = getattr(self.sample_elites, "__func__", None) is not Archive.sample_elites
+        if isinstance(store, _core.Archive) and (is_objects or (self.favours_some and not has_own_rule)):
+            return store.parents(count, int(rng.integers(2**63)))
+        if is_objects:  # which `sample_elites` would decode
+            return store.fields(["solution"], rng.integers(len(self), size=count))["solution"]
+        return np.asarray(self.sample_elites(count, rng=rng)["solution"])
+
+    def retrieve(self, measures: Evaluated) -> tuple[NDArray[np.bool_], dict[str, Array]]:
         """Whether each row's cell is occupied, and its elite; in a Voronoi archive, the nearest elite.
 
-        An empty cell gives NaN, an index of -1, and zeros in extra fields.
+        Of a front, it gives the best in the first objective. An empty cell gives NaN, an index of -1, and
+        zeros in extra fields.
         """
-        queries = checks.finite("measures", measures, (None, self.measure_dim))
+        queries = self.finite_measures(measures)
         self._check_rows("the retrieved elites", len(queries))
         ranks = self.store.locate(queries)
-        return ranks >= 0, self._read(self.field_list, ranks)
+        return ranks >= 0, self.read(self.field_list, ranks)
 
-    def retrieve_single(self, measures: ArrayLike) -> tuple[bool, dict[str, Any]]:
+    def retrieve_single(self, measures: Evaluated) -> tuple[bool, dict[str, Any]]:
         """`retrieve` for one point."""
-        occupied, elites = self.retrieve(checks.floats("measures", measures, (self.measure_dim,))[None])
+        occupied, elites = self.retrieve(self._as_batch(measures))
         return bool(occupied[0]), _first(elites)
 
     def remap(self, new_measures: ArrayLike) -> None:
@@ -257,28 +329,34 @@ class Archive(Frozen, Stored):
         self.store.clear()
 
     def get_state(self) -> State:
+        learned = {"measure_names": list(self.measure_form.names), "extra_fields": self.extras.settings}
         return {
             "settings": self.settings,
             "seed": self.seed,
             "rng": self._rng.bit_generator.state if "_rng" in vars(self) else None,
-            "elites": self.store.fields(_SAVED_FIELDS, None),
+            "solution_form": self.solution_form.get_state(),
+            "learned": learned,
+            **saved_rows(self.store),
             **self.store.past(),
         }
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        archive = cls(**state["settings"], seed=state["seed"])
+        settings = state["settings"]
+        archive = cls(**settings | {"ranges": undescribe(settings["ranges"])}, seed=state["seed"])
         archive.set_state(state)
         return archive
 
     def set_state(self, state: State) -> None:
-        elites = state["elites"]
-        self.store.restore(
-            (elites["solution"], elites["objective"], elites["measures"], elites["extra"]),
-            elites | {"beaten": elites["beaten"].view(np.uint8)},
-            state,
-            state.get("present_centroids"),
-        )
+        saved, form = state["solution_form"], self.solution_form
+        if saved and "objects" in saved:
+            form = form if isinstance(form, Objects) else Objects()
+            form.set_state(saved)
+        elif saved and not isinstance(form, Variables):
+            form = Variables(undescribe(saved["variables"]))
+        self._change_form(solution_form=form)
+        self.learn_form(state["learned"]["measure_names"], state["learned"]["extra_fields"])
+        restore_rows(self.store, state)
         vars(self)["seed"] = checks.seed(state["seed"])
         vars(self).pop("_rng", None)
         if state["rng"]:
@@ -290,24 +368,59 @@ class Archive(Frozen, Stored):
         return {
             "solution_dim": self.solution_dim,
             "qd_score_offset": self._offset,
-            "extra_fields": self.extras.settings,
+            "minimize": self.objective_form.settings["minimize"],
+            "extra_fields": self._given_fields,
         }
 
-    @cached_property
-    def _rng(self) -> np.random.Generator:
-        return np.random.default_rng(self.seed)
+    def take_solution_form(self, form: Vectors) -> None:
+        """Show the solutions as a search's function sees them."""
+        if form.settings == self.solution_form.settings:
+            return
+        if not self.empty and any(
+            each.names or isinstance(each, Objects) for each in (form, self.solution_form)
+        ):
+            raise ValueError(
+                "the archive holds solutions of other variables than this search's; use an empty "
+                "archive, and "
+                "give this one to warm_start"
+            )
+        self._change_form(solution_form=form)
+
+    def learn_form(self, measure_names: Sequence[str], fields: FieldSpecs) -> None:
+        """Take the measures' names and the extra fields, where it has none yet."""
+        extras = Extras(fields) if fields and not self.extras.fields else None
+        if measure_names:
+            self.measure_form.take_names(measure_names)
+        if extras:
+            self.store.widen(extras.blank_row())
+        self._change_form(extras=extras or self.extras)
+
+    def share_reference(self) -> None:
+        """Let the store know where hypervolumes are measured from."""
+        form = self.objective_form
+        if form.count > 1:
+            given = None if self._offset == "auto" else form.flipped(self.qd_score_offset).tolist()
+            self.store.set_reference(given)  # type: ignore[union-attr]
+
+    def qd_score(self, score: Any, offset_weight: Any) -> Any:
+        """From its two parts in `totals` or in a search's history."""
+        form = self.objective_form
+        return score if form.count > 1 else score - offset_weight * form.signs[0] * self.qd_score_offset
 
     def checked_rows(
-        self, solution: Floats, objective: ArrayLike, measures: ArrayLike, extras: Mapping[str, ArrayLike]
+        self, solution: Floats, objective: Any, measures: Any, extras: Mapping[str, ArrayLike]
     ) -> Rows:
         """A batch in the form that the store takes. The solutions must have been checked."""
-        scores = checks.scores("objective", objective, len(solution))
-        shape = len(solution), self.measure_dim
-        places = (
-            checks.floats("measures", measures, shape)
-            if shape[1] > 1
-            else checks.columns("measures", measures, *shape)
+        count, form = len(solution), self.objective_form
+        scores = (
+            checks.scores("objective", objective, count)
+            if form.is_plain
+            else form.flipped(form.checked(objective, count))
         )
+        if type(measures) is np.ndarray and self.measure_dim > 1:  # the usual case, kept short
+            places = checks.floats("measures", measures, (count, self.measure_dim))
+        else:
+            places = self.measure_form.checked(measures, count)
         return (
             solution,
             scores,
@@ -315,17 +428,58 @@ class Archive(Frozen, Stored):
             self.extras.pack(extras, scores, places) if extras or self.extras.fields else None,
         )
 
+    def finite_measures(self, measures: Evaluated) -> Floats:
+        return checks.finite("measures", self.measure_form.checked(measures, None), (None, self.measure_dim))
+
+    def read(self, names: Sequence[str], ranks: NDArray[np.int64] | None) -> dict[str, Array]:
+        """These fields of the rows with these ranks, or of all the elites."""
+        wanted = {name: self._columns[name] for name in names}
+        stored = self.store.fields(list({column.source for column in wanted.values()}), ranks)
+        return {name: column.convert(stored[column.source]) for name, column in wanted.items()}
+
+    def columns_with(self, own: Mapping[str, Column]) -> dict[str, Column]:
+        """How a table of its rows is read, with these columns of the library's own."""
+        return columns.columns_for(
+            self.solution_form, self.objective_form, self.measure_form, self.extras, own
+        )
+
+    @cached_property
+    def _columns(self) -> dict[str, Column]:
+        form = self.objective_form
+        own = columns.estimate_columns(form.count) if self.noisy else {}
+        if form.count == 1 and not self.noisy:
+            own["threshold"] = Column("threshold", form.flipped)
+        return self.columns_with(own | {"index": Column("index")})
+
+    @property
+    def _table_names(self) -> list[str]:
+        return [name for name, column in self._columns.items() if not column.is_repeated]
+
+    @cached_property
+    def _rng(self) -> np.random.Generator:
+        return np.random.default_rng(self.seed)
+
+    def _change_form(self, **parts: object) -> None:
+        vars(self).update(parts)
+        for cached in "_columns", "dtypes":
+            vars(self).pop(cached, None)
+
+    def _checked_offset(self, offset: Offset) -> float | list[float] | Literal["auto"]:
+        count = self.objective_form.count
+        if offset is None:
+            return 0.0 if count == 1 else "auto"
+        if count == 1 or np.isscalar(offset):
+            return checks.number_or_auto("qd_score_offset", offset)
+        point: list[float] = checks.finite("qd_score_offset", offset, (count,)).tolist()
+        return point
+
+    def _as_batch(self, measures: Any) -> Evaluated:
+        if isinstance(measures, Mapping):
+            return {name: [value] for name, value in measures.items()}
+        return checks.floats("measures", measures, (self.measure_dim,))[None]
+
     def _check_rows(self, what: str, count: int) -> None:
         checks.fits_memory(what, count * (8 * (self.solution_dim + self.measure_dim) + self.extras.row_bytes))
-
-    def _read(self, names: Sequence[str], ranks: NDArray[np.int64] | None) -> dict[str, Array]:
-        extras = self.extras.fields
-        if not extras:
-            return self.store.fields(names, ranks)
-        read = self.store.fields(list({"extra" if name in extras else name for name in names}), ranks)
-        return {
-            name: self.extras.unpack(read["extra"], name) if name in extras else read[name] for name in names
-        }
 
 
 def _rebuild_subclass(subclass: type[Archive], original: type[Archive], state: State) -> Archive:
@@ -334,16 +488,5 @@ def _rebuild_subclass(subclass: type[Archive], original: type[Archive], state: S
     return archive
 
 
-def _first(columns: dict[str, Array]) -> dict[str, Any]:
-    return {name: column[0] for name, column in columns.items()}
-
-
-def flat_columns(fields: Mapping[str, Array]) -> dict[str, Any]:
-    """For a table: vectors become one column an entry, and anything larger stays an array in its cell."""
-    table: dict[str, Any] = {}
-    for name, column in fields.items():
-        if column.ndim == 2:
-            table |= {f"{name}_{index}": values for index, values in enumerate(column.T)}
-        else:
-            table[name] = column if column.ndim == 1 else list(column)
-    return table
+def _first(fields: dict[str, Array]) -> dict[str, Any]:
+    return {name: column[0] for name, column in fields.items()}

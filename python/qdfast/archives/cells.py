@@ -1,7 +1,7 @@
 """Archives of fixed cells."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal, Self
 
 import numpy as np
@@ -9,16 +9,22 @@ from numpy.typing import ArrayLike, NDArray
 
 from qdfast import _core
 from qdfast._base import checks
-from qdfast._base.checks import Floats
-from qdfast.archives.base import Archive, Offset
+from qdfast._base.checks import Array, Floats
+from qdfast.archives.base import Archive, Evaluated, Offset
 from qdfast.archives.extents import Extents, from_table
 from qdfast.archives.extras import FieldSpecs
+from qdfast.archives.measures import Measures
+from qdfast.archives.objectives import Minimize, Objectives
+from qdfast.space import Limits
+from qdfast.space.variables import refuse_other_names
 from qdfast.storage import State
 
 MAX_CENTROIDS = 1_000_000
 _MAX_CENTROID_VALUES = 1 << 26
+FRONT_SIZE = 32
 
 ThresholdMin = float | Literal["auto"] | None
+Dims = Sequence[int] | Mapping[str, int]
 
 
 class CellArchive(Archive):
@@ -27,13 +33,23 @@ class CellArchive(Archive):
     Grid and CVT archives also take these arguments.
 
     Args:
-        ranges: A (low, high) pair for each measure.
+        ranges: For each measure, in a list or by name: a (low, high) pair, a `Real`, an `Integer`, a
+            `Choice`, or None to have it learned. Without `ranges`, all are learned.
+        objectives: The number of objectives, or their names. With several, each cell keeps a Pareto front,
+            and the QD score sums the fronts' hypervolumes.
+        front_size: The most elites in a front. Past that, the most crowded one goes.
+        noisy: Whether a solution that is offered again gives one more sample of it. The elites are then
+            estimates, with "samples", "objective_error", "measures_error", and the "chance" that each truly
+            belongs in its cell, which the QD score allows for. A search evaluates them again as it goes.
         learning_rate: CMA-MAE's: how far a cell's threshold moves towards the objectives that beat it.
             Status and value follow the thresholds; the cell still keeps its best solution.
         threshold_min: Where thresholds start, which a learning rate needs. "auto" keeps it below the
             elites' objectives as they change. Without a learning rate, a solution must beat it to be kept.
+            With `minimize`, it is the highest useful objective.
     """
 
+    fixed = (*Archive.fixed, "front_size")
+    unkept = (*Archive.unkept, "objectives")
     store: _core.Archive
 
     def __init_subclass__(cls) -> None:
@@ -45,24 +61,36 @@ class CellArchive(Archive):
     def __init__(
         self,
         solution_dim: int,
+        forms: tuple[Objectives, Measures],
         qd_score_offset: Offset,
         extra_fields: FieldSpecs | None,
         seed: int | None,
-        ranges: Floats,
-        learning_rate: float | None,
-        threshold_min: ThresholdMin,
+        thresholds: tuple[float | None, ThresholdMin],
+        front_size: int,
+        noisy: bool,
     ) -> None:
+        (learning_rate, threshold_min), objectives = thresholds, forms[0]
         has_none = threshold_min is None or (isinstance(threshold_min, float) and threshold_min == -math.inf)
         self._given_min = None if has_none else checks.number_or_auto("threshold_min", threshold_min)
         rate = None if learning_rate is None else checks.number("learning_rate", learning_rate, 0, 1)
         if self._given_min is None and rate not in (None, 1):
             raise ValueError('a learning_rate needs a threshold_min: the lowest useful objective, or "auto"')
         rate = None if self._given_min is None else rate
-        super().__init__(solution_dim, qd_score_offset, extra_fields, seed, rate)
-        self._ranges, self.measure_dim = ranges, len(ranges)
-        self._rule: tuple[float | None, float | None] = rate, -math.inf
-        if isinstance(self._given_min, float):
-            self._rule = rate, self._given_min
+        super().__init__(solution_dim, *forms, qd_score_offset, extra_fields, seed, rate)
+        self.front_size = checks.integer("front_size", front_size, 1, _core.MAX_FRONT_SIZE)
+        self.favours_some = objectives.count > 1 or any(forms[1].learned)
+        self.noisy = checks.instance("noisy", noisy, bool)
+        self._rule: tuple[float | None, float | None] | tuple[int, int, bool] = rate, -math.inf
+        if noisy or objectives.count > 1:
+            if self._given_min is not None:
+                raise TypeError(
+                    f"{'noisy=True' if noisy else f'objectives={objectives.count}'} does not work with "
+                    "the thresholds "
+                    "of CMA-MAE (learning_rate and threshold_min); use map_elites or cma_me"
+                )
+            self._rule = objectives.count, self.front_size, noisy
+        elif isinstance(self._given_min, float):
+            self._rule = rate, float(objectives.signs[0]) * self._given_min
         elif rate is not None:  # without one, a guessed minimum could only turn solutions away
             self._rule = rate, None
 
@@ -70,7 +98,7 @@ class CellArchive(Archive):
     def threshold_min(self) -> float | None:
         """Minus infinity if there is none, and None while "auto" waits for its first batch."""
         minimum: float | None = self.store.past()["threshold_min"]
-        return minimum
+        return minimum and minimum * float(self.objective_form.signs[0])
 
     @property
     def extents(self) -> Extents:
@@ -79,29 +107,50 @@ class CellArchive(Archive):
         return from_table(past["extents"], past["offered"])
 
     @property
+    def present_ranges(self) -> Floats:
+        """A (low, high) row for each measure, given or as learned so far."""
+        form = self.measure_form
+        return np.array(self.store.past()["learned_ranges"] if any(form.learned) else form.box)
+
+    @property
     def lower_bounds(self) -> Floats:
-        return self._ranges[:, 0].copy()
+        return self.present_ranges[:, 0]
 
     @property
     def upper_bounds(self) -> Floats:
-        return self._ranges[:, 1].copy()
+        return self.present_ranges[:, 1]
 
     @property
     def interval_size(self) -> Floats:
         return self.upper_bounds - self.lower_bounds
 
-    def index_of(self, measures: ArrayLike) -> NDArray[np.int64]:
+    def index_of(self, measures: Evaluated) -> NDArray[np.int64]:
         """The cell of each row of measures."""
-        return self.store.index_of(checks.finite("measures", measures, (None, self.measure_dim)))
+        return self.store.index_of(self.finite_measures(measures))
 
     def index_of_single(self, measures: ArrayLike) -> int:
         """`index_of` for one point."""
         return int(self.index_of(checks.floats("measures", measures, (self.measure_dim,))[None])[0])
 
+    def hypervolumes(self) -> dict[int, float]:
+        """The hypervolume of each filled cell's front, by the cell's index, from `qd_score_offset`."""
+        stored, form = self.store.fields(["index", "objective"], None), self.objective_form
+        cells, points = stored["index"], stored["objective"].reshape(-1, form.count)
+        starts = np.flatnonzero(np.diff(cells, prepend=-1))  # a cell's elites follow each other
+        reference = form.flipped(np.atleast_1d(self.qd_score_offset))
+        fronts = zip(cells[starts].tolist(), np.split(points, starts)[1:], strict=True)
+        return {cell: _core.hypervolume(front, reference) for cell, front in fronts}
+
+    def pareto_front(self) -> dict[str, Array]:
+        """The fields of the elites that no elite of any cell beats in every objective."""
+        points = self.store.fields(["objective"], None)["objective"]
+        return self.read(self.field_list, _core.pareto_front(points, self.objective_form.count))
+
     @property
     def settings(self) -> State:
-        own = {"ranges": self._ranges, "learning_rate": self.learning_rate, "threshold_min": self._given_min}
-        return super().settings | own
+        thresholds = {"learning_rate": self.learning_rate, "threshold_min": self._given_min}
+        keeping = {"front_size": self.front_size, "noisy": self.noisy, **self.objective_form.settings}
+        return super().settings | {"ranges": self.measure_form.settings} | thresholds | keeping
 
 
 class GridArchive(CellArchive):
@@ -110,7 +159,8 @@ class GridArchive(CellArchive):
     A measure outside its range goes to the edge cell, and an edge belongs to the cell above it.
 
     Args:
-        dims: The number of cells along each measure.
+        dims: The number of cells along each measure, in a list or by name. A `Choice` always has one for each
+            option, and an `Integer` at most one for each value.
     """
 
     kind = "grid archive"
@@ -119,18 +169,39 @@ class GridArchive(CellArchive):
         self,
         *,
         solution_dim: int,
-        dims: Sequence[int],
-        ranges: ArrayLike,
+        dims: Dims,
+        ranges: Limits | None = None,
         learning_rate: float | None = None,
         threshold_min: ThresholdMin = None,
-        qd_score_offset: Offset = 0.0,
+        objectives: int | Sequence[str] = 1,
+        minimize: Minimize = False,
+        front_size: int = FRONT_SIZE,
+        noisy: bool = False,
+        qd_score_offset: Offset = None,
         extra_fields: FieldSpecs | None = None,
         seed: int | None = 0,
     ) -> None:
-        self._dims = checks.counts("dims", dims)
-        box = checks.intervals("ranges", ranges, len(self._dims))
-        super().__init__(solution_dim, qd_score_offset, extra_fields, seed, box, learning_rate, threshold_min)
-        self.store = _core.Archive.grid(self.sizes, self._dims, self._ranges, self._rule)
+        if isinstance(dims, Mapping):
+            ranges = dict.fromkeys(dims) if ranges is None else ranges
+            if not isinstance(ranges, Mapping):
+                raise TypeError("dims has names, so ranges must have them too")
+            refuse_other_names("dims", dims, list(ranges))
+            dims = [dims[name] for name in ranges]
+        counts = checks.counts("dims", dims)
+        forms = Objectives(objectives, minimize), Measures(ranges, len(counts))
+        self._dims = [forms[1].fit_cells(axis, count) for axis, count in enumerate(counts)]
+        super().__init__(
+            solution_dim,
+            forms,
+            qd_score_offset,
+            extra_fields,
+            seed,
+            (learning_rate, threshold_min),
+            front_size,
+            noisy,
+        )
+        self.store = _core.Archive.grid(self.sizes, self._dims, self.measure_form.scale, self._rule)
+        self.share_reference()
 
     @property
     def cells(self) -> int:
@@ -172,36 +243,60 @@ class CVTArchive(CellArchive):
         follow: Move the empty cells to where the solutions lie, at a pace that fills all of them by this
             many evaluations. No elite is lost. It suits measures that fill little of their box, as
             embeddings do. With up to ten measures, the cells stay if a tenth of them are filled by half-way.
+        measure_dim: The number of measures, if neither `ranges` nor an array of `centroids` tells it.
+        metric: "cosine" compares only the directions of the measures, as suits embeddings. It takes no
+            `ranges`.
     """
 
     kind = "cvt archive"
-    fixed = (*Archive.fixed, "follow")
+    fixed = (*CellArchive.fixed, "follow")
 
     def __init__(
         self,
         *,
         solution_dim: int,
         centroids: int | ArrayLike,
-        ranges: ArrayLike,
+        ranges: Limits | None = None,
+        measure_dim: int | None = None,
+        metric: Literal["euclidean", "cosine"] = "euclidean",
         follow: int | None = None,
         learning_rate: float | None = None,
         threshold_min: ThresholdMin = None,
-        qd_score_offset: Offset = 0.0,
+        objectives: int | Sequence[str] = 1,
+        minimize: Minimize = False,
+        front_size: int = FRONT_SIZE,
+        noisy: bool = False,
+        qd_score_offset: Offset = None,
         extra_fields: FieldSpecs | None = None,
         seed: int | None = 0,
     ) -> None:
-        box = checks.intervals("ranges", ranges)
-        super().__init__(solution_dim, qd_score_offset, extra_fields, seed, box, learning_rate, threshold_min)
+        self.metric = checks.choice("metric", metric, ("euclidean", "cosine"))
+        if ranges is None and measure_dim is None:
+            if np.isscalar(centroids):
+                raise TypeError("a CVT archive needs ranges= or measure_dim= to know the number of measures")
+            measure_dim = checks.floats("centroids", centroids, (None, None)).shape[1]
+        forms = Objectives(objectives, minimize), Measures(ranges, measure_dim, is_cosine=metric == "cosine")
+        forms[1].refuse_choices("a CVT archive")
+        if any(forms[1].learned) and not np.isscalar(centroids):
+            raise TypeError("an array of centroids needs all the ranges, since learned ones would move it")
+        super().__init__(
+            solution_dim,
+            forms,
+            qd_score_offset,
+            extra_fields,
+            seed,
+            (learning_rate, threshold_min),
+            front_size,
+            noisy,
+        )
         self.follow = None if follow is None else checks.integer("follow", follow)
         if np.isscalar(centroids):
             most = min(MAX_CENTROIDS, _MAX_CENTROID_VALUES // self.measure_dim)
-            centroids = (
-                self.lower_bounds
-                + self._spread(checks.integer("centroids", centroids, 1, most)) * self.interval_size
-            )
+            centroids = self._spread(checks.integer("centroids", centroids, 1, most))
         points = checks.finite("centroids", centroids, (None, self.measure_dim))
         self._count = len(points)
-        self.store = _core.Archive.cvt(self.sizes, points, self._ranges, self._rule, self.follow)
+        self.store = _core.Archive.cvt(self.sizes, points, self.measure_form.scale, self._rule, self.follow)
+        self.share_reference()
 
     @property
     def cells(self) -> int:
@@ -213,28 +308,44 @@ class CVTArchive(CellArchive):
 
     @property
     def settings(self) -> State:
-        return super().settings | {
-            "centroids": self._count if self.follow else self.centroids,
+        centroids = self._count if self._can_move else self.centroids
+        own = {
+            "centroids": centroids,
+            "measure_dim": self.measure_dim,
+            "metric": self.metric,
             "follow": self.follow,
         }
+        return super().settings | own
 
     def get_state(self) -> State:
-        return super().get_state() | {"present_centroids": self.centroids if self.follow else None}
+        return super().get_state() | {"present_centroids": self.centroids if self._can_move else None}
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        return super().from_state(
-            state | {"settings": state["settings"] | {"centroids": saved_centroids(state)}}
-        )
+        saved = saved_centroids(state)
+        settings = state["settings"] | ({} if saved is None else {"centroids": saved})
+        return super().from_state(state | {"settings": settings})
+
+    @property
+    def _can_move(self) -> bool:
+        return bool(self.follow) or any(self.measure_form.learned)
 
     def _spread(self, count: int) -> Floats:
-        if self.follow and self.measure_dim > _core.MOST_EVEN_MEASURES:  # nearly all will move anyway
-            return np.random.default_rng(self.seed).random((count, self.measure_dim))
-        return _core.spread_centroids(count, self.measure_dim, self.seed)
+        form = self.measure_form
+        if self.follow and form.dim > _core.MOST_EVEN_MEASURES:  # nearly all will move anyway
+            shares = np.random.default_rng(self.seed).random((count, form.dim))
+        else:
+            shares = _core.spread_centroids(count, form.dim, self.seed)
+        shares, (low, high), logs = shares[:, form.order], form.box.T, form.logs
+        points = low + shares * (high - low)
+        points[:, logs] = low[logs] * (high[logs] / low[logs]) ** shares[:, logs]
+        return np.asarray(points)
 
 
-def saved_centroids(state: State) -> Floats:
-    """Those of a CVT archive's state."""
+def saved_centroids(state: State) -> Floats | None:
+    """Those of a CVT archive's state, to save spreading them again. None if its ranges are learned."""
+    if state["learned_ranges"]:
+        return None
     return np.asarray(
         state["present_centroids"] if state["settings"]["follow"] else state["settings"]["centroids"]
     )

@@ -10,8 +10,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from qdfast._base import checks
 from qdfast._base.checks import Array, Floats
-from qdfast.archives.base import MAX_DIM, Archive, Offset
+from qdfast.archives.base import Archive, Offset
 from qdfast.archives.extras import FieldSpecs
+from qdfast.archives.measures import Measures
+from qdfast.archives.objectives import Objectives
 from qdfast.archives.store import Table
 from qdfast.storage import State
 
@@ -35,17 +37,19 @@ class CustomArchive(Archive):
         solution_dim: int,
         measure_dim: int,
         capacity: int | None = None,
-        qd_score_offset: Offset = 0.0,
+        qd_score_offset: Offset = None,
+        minimize: bool = False,
         extra_fields: FieldSpecs | None = None,
         seed: int | None = 0,
     ) -> None:
-        super().__init__(solution_dim, qd_score_offset, extra_fields, seed)
-        self.measure_dim = checks.integer("measure_dim", measure_dim, 1, MAX_DIM)
+        forms = Objectives(1, minimize), Measures(None, measure_dim)
+        super().__init__(solution_dim, *forms, qd_score_offset, extra_fields, seed)
         self.capacity = None if capacity is None else checks.integer("capacity", capacity)
         self.store = Table(self.apply_rule, self.solution_dim, self.measure_dim, self.extras.row_bytes)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return copyreg.__newobj__, (type(self),), vars(self)  # type: ignore[attr-defined]
+        attributes = {name: value for name, value in vars(self).items() if name != "_columns"}
+        return copyreg.__newobj__, (type(self),), attributes  # type: ignore[attr-defined]
 
     @abstractmethod
     def compete(
@@ -58,7 +62,8 @@ class CustomArchive(Archive):
 
         Args:
             pool: The "solution", "objective", "measures" and extra fields of the elites, followed by those of
-                the newcomers. Failed evaluations are left out.
+                the newcomers. Failed and infeasible ones are left out. With `minimize`, the objectives are
+                negated.
             new: The rows of the newcomers.
         """
 

@@ -1,6 +1,7 @@
 """How far measures or base features have reached, beside the ranges that the user gave for them."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -45,13 +46,16 @@ def describe(extents: Extents, axis: int) -> str:
     return f"spans {span}, with {f'{share:.0%}' if share >= 0.01 else 'under 1%'} outside"
 
 
-def warn_if_outside(extents: Extents, ranges: Floats, what: str, consequence: str) -> None:
+def warn_if_outside(
+    extents: Extents, ranges: Floats, what: str, consequence: str, names: Sequence[str] = ()
+) -> None:
     low, high = ranges.T
     is_beyond = np.maximum(low - extents.lowest, extents.highest - high) > ROUNDING * (high - low)
     axes = np.flatnonzero(is_beyond & (extents.share_outside >= _SHARE_TO_WARN_OF)).tolist()
+    keys = {axis: names[axis] if names else axis for axis in axes[:_MOST_NAMED]}
     told = [
-        f"{what} {axis} {describe(extents, axis)} ranges[{axis}] = ({low[axis]:.12g}, {high[axis]:.12g})"
-        for axis in axes[:_MOST_NAMED]
+        f"{what} {key!r} {describe(extents, axis)} ranges[{key!r}] = ({low[axis]:.12g}, {high[axis]:.12g})"
+        for axis, key in keys.items()
     ]
     if len(axes) > _MOST_NAMED:
         told.append(f"{len(axes) - _MOST_NAMED:,} more leave their ranges too")

@@ -8,13 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from qdfast._base import checks
-from qdfast._base.checks import Array
+from qdfast._base.checks import Array, Floats
 from qdfast.storage import State
 
 FieldSpecs = Mapping[str, tuple[int | Sequence[int], DTypeLike]]
 """The shape and type of each extra field, such as {"bitmap": ((64, 64), bool)}."""
 
 STANDARD_FIELDS = ("solution", "objective", "measures", "threshold", "index")
+VIOLATION = "violation"
 _MAX_ROW_BYTES = 1 << 30
 
 
@@ -32,6 +33,18 @@ class Extras:
     def settings(self) -> State:
         return {name: [list(shape), dtype.str] for name, (shape, dtype) in self.fields.items()}
 
+    def split_violation(
+        self, given: Mapping[str, Any], count: int
+    ) -> tuple[Mapping[str, Any], Floats | None]:
+        """The extra fields, and the violation of any constraints. A declared field keeps that name."""
+        if VIOLATION not in given or VIOLATION in self.fields:
+            return given, None
+        others = {name: column for name, column in given.items() if name != VIOLATION}
+        return others, checked_violation(given[VIOLATION], count)
+
+    def blank_row(self) -> bytes:
+        return b"".join(blank_column(1, *self.fields[name]).tobytes() for name in sorted(self.fields))
+
     def checked(self, given: Mapping[str, ArrayLike], objective: Array, measures: Array) -> dict[str, Array]:
         """Copies of the fields of a batch, in their own types."""
         packed = self.pack(given, objective, measures)
@@ -44,7 +57,7 @@ class Extras:
             return None
         if given.keys() != self.fields.keys():
             raise ValueError(f"the archive's extra_fields are {list(self.fields)}, but got {list(given)}")
-        count = objective.size
+        count = len(objective)
         arrays = {
             name: checks.shaped(name, checks.numeric(name, given[name]), (count, *shape))
             for name, (shape, _) in self.fields.items()
@@ -56,13 +69,38 @@ class Extras:
             stored = rows[name]
             if stored.dtype.kind in "iu" and (altered := stored != array).any():
                 # A failed evaluation may hold anything, since it is never stored.
-                is_valid = np.isfinite(objective) & np.isfinite(measures).all(axis=1)
+                is_valid = np.isfinite(np.column_stack([objective, measures])).all(axis=1)
                 if altered[is_valid].any():
                     raise ValueError(f"{name} has values that its type {stored.dtype} cannot hold")
         return rows.view(np.uint8)
 
     def unpack(self, packed: NDArray[np.uint8], name: str) -> Array:
         return np.ascontiguousarray(packed.reshape(-1).view(self._row)[name])
+
+
+def blank_column(count: int, shape: Sequence[int], dtype: np.dtype[Any]) -> Array:
+    """For rows that have no value."""
+    return np.full((count, *shape), np.nan if dtype.kind == "f" else 0, dtype)
+
+
+def specs_of(fields: Mapping[str, ArrayLike]) -> FieldSpecs:
+    """Learned from a batch. A whole number may well be followed by a fraction, so it is kept as a real."""
+    arrays = {name: checks.numeric(name, column) for name, column in fields.items()}
+    return {
+        name: (array.shape[1:], np.float64 if array.dtype in (np.int64, np.longdouble) else array.dtype)
+        for name, array in arrays.items()
+    }
+
+
+def checked_violation(given: Any, count: int) -> Floats | None:
+    """A row for each solution, with a column for each constraint."""
+    if given is None:
+        return None
+    values = checks.numeric(VIOLATION, given)
+    violation = checks.floats(
+        VIOLATION, values[:, None] if values.shape == (count,) else values, (count, None)
+    )
+    return violation if violation.size else None
 
 
 def _parse(name: object, spec: Any) -> tuple[tuple[int, ...], np.dtype[Any]]:

@@ -18,6 +18,17 @@ Rows = tuple[Floats, Floats, Floats, NDArray[np.uint8] | None]
 Rule = Callable[[dict[str, Array], slice], tuple[Array, NDArray[np.int32], Floats]]
 """Takes the elites followed by newcomers. Gives the rows to keep, and each newcomer's status and value."""
 
+_SAVED_FIELDS = (
+    "solution",
+    "objective",
+    "measures",
+    "extra",
+    "index",
+    "threshold",
+    "beaten",
+    "share_of_minimum",
+    "details",
+)
 _FILLERS = {"index": -1, "extra": 0, "beaten": False}
 
 
@@ -25,13 +36,29 @@ class Totals(NamedTuple):
     elites: int
     objective_sum: float
     objective_max: float
+    """These two are of the first objective, as maximised."""
+    filled: int
+    """The cells with one or more elites."""
+    score: float
+    offset_weight: float
+    """The QD score is `score` less this many times the offset."""
     failures: int
-    objective_min_ever: float
+    infeasible: int
 
 
-def failed_rows(solution: Floats, objective: Floats, measures: Floats) -> NDArray[np.bool_]:
-    valid = np.isfinite(objective) & np.isfinite(solution).all(axis=1) & np.isfinite(measures).all(axis=1)
-    return np.asarray(~valid)
+def failed_rows(
+    solution: Floats, objective: Floats, measures: Floats, violation: Floats | None = None
+) -> NDArray[np.bool_]:
+    """An infeasible row has not failed, whatever else it holds."""
+    scores = np.isfinite(objective) if objective.ndim == 1 else np.isfinite(objective).all(axis=1)
+    failed = ~(scores & np.isfinite(solution).all(axis=1) & np.isfinite(measures).all(axis=1))
+    if violation is None:
+        return np.asarray(failed)
+    return np.asarray(np.isnan(violation).any(axis=1) | (failed & ~infeasible_rows(violation)))
+
+
+def infeasible_rows(violation: Floats) -> NDArray[np.bool_]:
+    return np.asarray(violation.max(axis=1) > 0)
 
 
 class Table:
@@ -39,6 +66,7 @@ class Table:
 
     _columns: dict[str, Array]
     _failures: int
+    _infeasible: int
     _min_ever: float
 
     def __init__(self, rule: Rule, solution_dim: int, measure_dim: int, extra_bytes: int) -> None:
@@ -57,17 +85,28 @@ class Table:
 
     def totals(self) -> Totals:
         objective = self._columns["objective"]
-        best = float(objective.max(initial=-np.inf))
-        return Totals(len(self), math.fsum(objective), best, self._failures, self._min_ever)
+        count, total, best = len(objective), math.fsum(objective), float(objective.max(initial=-np.inf))
+        return Totals(count, total, best, count, total, count, self._failures, self._infeasible)
+
+    def kept(self) -> int:
+        return len(self)
+
+    def lowest_ever(self) -> list[float]:
+        return [self._min_ever]
 
     def best(self) -> int | None:
         return int(self._columns["objective"].argmax()) if len(self) else None
 
     def past(self) -> State:
-        return {"failures": self._failures, "objective_min_ever": self._min_ever}
+        return {
+            "failures": self._failures,
+            "infeasible": self._infeasible,
+            "objective_min_ever": self._min_ever,
+        }
 
-    def add(self, batch: Rows) -> tuple[NDArray[np.int32], Floats]:
-        offered, valid = self._as_columns(batch), ~failed_rows(*batch[:3])
+    def add(self, batch: Rows, violation: Floats | None) -> tuple[NDArray[np.int32], Floats]:
+        offered, failed = self._as_columns(batch), failed_rows(*batch[:3], violation)
+        valid = ~failed if violation is None else ~(failed | infeasible_rows(violation))
         status, value = np.zeros(len(valid), np.int32), np.full(len(valid), -np.inf)
         with self._adding:
             if valid.any():
@@ -77,7 +116,8 @@ class Table:
                 survivors, status[valid], value[valid] = self._rule(pool, slice(len(self), None))
                 self._columns = {name: column[survivors] for name, column in pool.items()}
                 self._min_ever = float(self._columns["objective"].min(initial=self._min_ever))
-            self._failures += int((~valid).sum())
+            self._failures += int(failed.sum())
+            self._infeasible += int((~valid).sum() - failed.sum())
         return status, value
 
     def remap(self, measures: Floats) -> None:
@@ -85,21 +125,26 @@ class Table:
         survivors = self._rule(pool, slice(0, None))[0] if len(self) else np.zeros(0, int)
         self._columns = {name: column[survivors] for name, column in pool.items()}
 
+    def widen(self, extra: bytes) -> None:
+        self._widths = *self._widths[:2], len(extra)
+        self._columns = self._columns | {"extra": np.tile(np.frombuffer(extra, np.uint8), (len(self), 1))}
+
     def clear(self) -> None:
         genes, measures, _ = self._widths
         self._columns = self._as_columns((np.empty((0, genes)), np.empty(0), np.empty((0, measures)), None))
-        self._failures, self._min_ever = 0, math.inf
+        self._failures, self._infeasible, self._min_ever = 0, 0, math.inf
 
-    def restore(self, batch: Rows, niches: object, past: State, centroids: object) -> None:
+    def restore(self, batch: Rows, elites: int, niches: object, past: State, centroids: object) -> None:
         self._columns = {name: column.copy() for name, column in self._as_columns(batch).items()}
         self._failures = checks.integer("failures", past["failures"], 0)
+        self._infeasible = checks.integer("infeasible", past["infeasible"], 0)
         self._min_ever = float(past["objective_min_ever"])
 
     def fields(self, names: Sequence[str], ranks: NDArray[np.int64] | None) -> dict[str, Array]:
         ranks = np.arange(len(self)) if ranks is None else ranks
         derived: dict[str, Array] = {"index": np.arange(len(self)), "beaten": np.ones(len(self), bool)}
         derived |= {"threshold": self._columns["objective"], "share_of_minimum": np.zeros(len(self))}
-        columns = self._columns | derived
+        columns = self._columns | derived | {"details": np.empty((len(self), 0))}
         found = {}
         for name in names:
             column = columns[name]
@@ -126,3 +171,24 @@ class Table:
 
 
 Store = _core.Archive | Table
+
+
+def saved_rows(store: Store) -> State:
+    """The elites, and the "reserve" of rows that it keeps besides."""
+    others = np.arange(len(store), store.kept())
+    return {
+        "elites": store.fields(_SAVED_FIELDS, None),
+        "reserve": store.fields(_SAVED_FIELDS, others) if len(others) else None,
+    }
+
+
+def restore_rows(store: Store, state: State) -> None:
+    elites, reserve = state["elites"], state["reserve"]
+    rows = {name: np.concatenate([elites[name], reserve[name]]) for name in elites} if reserve else elites
+    store.restore(
+        (rows["solution"], rows["objective"], rows["measures"], rows["extra"]),
+        len(elites["objective"]),
+        rows | {"beaten": rows["beaten"].view(np.uint8)},
+        state,
+        state.get("present_centroids"),
+    )

@@ -2,12 +2,13 @@
 
 from typing import Literal
 
-from numpy.typing import ArrayLike
-
 from qdfast import _core
 from qdfast._base import checks
-from qdfast.archives.base import MAX_DIM, Archive, Offset
+from qdfast.archives.base import Archive, Offset
 from qdfast.archives.extras import FieldSpecs
+from qdfast.archives.measures import Measures
+from qdfast.archives.objectives import Objectives
+from qdfast.space import Limits
 from qdfast.storage import State
 
 MAX_CAPACITY = _core.MAX_VORONOI_POINTS
@@ -21,9 +22,10 @@ class VoronoiArchive(Archive):
     Args:
         measure_dim: The number of measures.
         capacity: The number of elites to keep, at most a million.
-        metric: "hamming" is the share of measures that differ.
+        metric: "hamming" is the share of measures that differ. "cosine" compares only their directions.
         ranges: A (low, high) pair for each measure, to weigh measures of different units equally.
-            Nothing is confined to them. "auto" takes them from the spread of the elites.
+            Nothing is confined to them. "auto", or None for one of them, takes it from the spread of the
+            elites. They may have names and log scales, as a grid's.
         distinct: Whether the worse of two elites with equal measures goes even while there is room.
     """
 
@@ -36,24 +38,31 @@ class VoronoiArchive(Archive):
         solution_dim: int,
         measure_dim: int,
         capacity: int,
-        metric: Literal["euclidean", "hamming"] = "euclidean",
-        ranges: ArrayLike | Literal["auto"] | None = None,
+        metric: Literal["euclidean", "hamming", "cosine"] = "euclidean",
+        ranges: Limits | Literal["auto"] | None = None,
         distinct: bool = False,
-        qd_score_offset: Offset = 0.0,
+        qd_score_offset: Offset = None,
+        minimize: bool = False,
         extra_fields: FieldSpecs | None = None,
         seed: int | None = 0,
     ) -> None:
-        super().__init__(solution_dim, qd_score_offset, extra_fields, seed)
-        self.measure_dim = checks.integer("measure_dim", measure_dim, 1, MAX_DIM)
-        self.capacity = checks.integer("capacity", capacity, 1, MAX_CAPACITY)
-        self.metric = checks.choice("metric", metric, ("euclidean", "hamming"))
-        self.distinct = checks.instance("distinct", distinct, bool)
+        self.metric = checks.choice("metric", metric, ("euclidean", "hamming", "cosine"))
         is_auto = isinstance(ranges, str) and ranges == "auto"
-        box = None if ranges is None or is_auto else checks.intervals("ranges", ranges, self.measure_dim)
-        self._ranges = "auto" if is_auto else box
-        learns = is_auto and metric != "hamming"  # which no scale can change
+        dim = checks.integer("measure_dim", measure_dim)
+        measures = Measures(None if is_auto else ranges, dim, is_cosine=metric == "cosine")
+        if metric != "hamming":
+            measures.refuse_choices('a Voronoi archive, unless its metric is "hamming"')
+        super().__init__(solution_dim, Objectives(1, minimize), measures, qd_score_offset, extra_fields, seed)
+        self.capacity = checks.integer("capacity", capacity, 1, MAX_CAPACITY)
+        self.distinct = checks.instance("distinct", distinct, bool)
+        self._ranges = "auto" if is_auto else measures.settings
+        # No scale can change which measures differ.
+        is_scaled = metric == "cosine" or (
+            ranges is not None and not (metric == "hamming" and any(measures.learned))
+        )
+        distance = "euclidean" if metric == "cosine" else metric
         self.store = _core.Archive.voronoi(
-            self.sizes, self.measure_dim, self.capacity, metric, box, learns, distinct
+            self.sizes, dim, self.capacity, distance, measures.scale if is_scaled else None, distinct
         )
 
     @property

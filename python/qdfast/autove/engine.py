@@ -111,7 +111,7 @@ class Engine:
             self._archive(form, len(bounds), images, family),
             _core.derive_key(self.seed, _SEARCH_STREAM),
         )
-        search = Search(archive, [emitter], bounds=bounds, initial=initial, seed=seed)
+        search = Search(archive, [emitter], bounds=bounds, initial=initial, keep_trials=False, seed=seed)
         with signals.uninterrupted():
             self.form, self.family, self.search = form, family, search
             self.images, search.engine.ledger = images if family else None, self.ledger

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from qdfast.archives import Archive
-from qdfast.archives.base import flat_columns
+from qdfast.archives.columns import flat_columns
 from qdfast.autove.engine import Engine
 from qdfast.storage.tables import rows_of, write_csv
 

@@ -3,12 +3,15 @@
 from qdfast.emitters.base import Emitter
 from qdfast.emitters.built_in import BuiltIn
 from qdfast.emitters.cma import CMAEmitter
+from qdfast.emitters.objects import ObjectEmitter
 from qdfast.emitters.results import Results
 from qdfast.emitters.strategies import Strategy
 from qdfast.emitters.variation import GaussianEmitter, IsoLineEmitter, LatticeEmitter, VariationEmitter
 from qdfast.storage import State
 
-_BUILT_IN = {cls.kind: cls for cls in (GaussianEmitter, IsoLineEmitter, LatticeEmitter, CMAEmitter)}
+_BUILT_IN = {
+    cls.kind: cls for cls in (GaussianEmitter, IsoLineEmitter, LatticeEmitter, CMAEmitter, ObjectEmitter)
+}
 
 
 def from_settings(settings: State) -> BuiltIn:
@@ -23,6 +26,7 @@ __all__ = [
     "GaussianEmitter",
     "IsoLineEmitter",
     "LatticeEmitter",
+    "ObjectEmitter",
     "Results",
     "Strategy",
     "VariationEmitter",

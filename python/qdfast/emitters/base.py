@@ -23,10 +23,13 @@ class Emitter(ABC):
 
     @abstractmethod
     def ask(self, archive: Archive, rng: np.random.Generator) -> ArrayLike:
-        """A batch of solutions, which the search clips to its bounds. Draw from `rng` to be repeatable."""
+        """A batch of solutions, which the search clips to its bounds and rounds where it must.
+
+        Draw from `rng` to be repeatable.
+        """
 
     def tell(self, solution: Floats, objective: Floats, measures: Floats, added: dict[str, Array]) -> None:  # noqa: B027
-        """Learn how that batch did. `added` holds each row's "status" and "value"."""
+        """Learn how that batch did. `added` holds each row's "status" and "value", and any "violation"."""
 
     def observe(self, results: Results) -> None:  # noqa: B027
         """See every batch of the search: the start, and the other emitters' solutions too."""

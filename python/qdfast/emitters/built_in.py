@@ -1,5 +1,6 @@
 """What qdfast's own emitters share: frozen settings, which files keep."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -10,11 +11,13 @@ from qdfast._base.checks import Floats
 from qdfast._base.frozen import Frozen, refuse_edit
 from qdfast.emitters.base import Emitter
 from qdfast.space import Space
+from qdfast.space.variables import check_names, refuse_other_names
 from qdfast.storage import State
 
 MAX_BATCH = 10_000_000
 
-Sigma = float | tuple[float, ...] | None
+Sigma = float | tuple[float, ...] | dict[str, float] | None
+GivenSigma = ArrayLike | Mapping[str, float] | None
 
 
 class BuiltIn(Frozen, Emitter):
@@ -59,9 +62,13 @@ class BuiltIn(Frozen, Emitter):
         return solutions
 
 
-def check_sigma(name: str, value: ArrayLike | None) -> Sigma:
+def check_sigma(name: str, value: GivenSigma) -> Sigma:
     if value is None:
         return None
+    if isinstance(value, Mapping):
+        return {
+            key: checks.positive(f"{name}[{key!r}]", value[key]) for key in sorted(check_names(name, value))
+        }
     array = checks.numeric(name, value)
     array = checks.finite(name, array, (None,) if array.ndim else ())
     if (array < 0).any() or not array.any():  # a 0 among others may be for a fixed gene
@@ -71,6 +78,14 @@ def check_sigma(name: str, value: ArrayLike | None) -> Sigma:
 
 def per_gene(name: str, sigma: Sigma, space: Space, default_share: float) -> Floats:
     """One sigma a gene. Without a given one, a share of each gene's range."""
+    if isinstance(sigma, dict):
+        refuse_other_names(name, {*sigma, *space.names}, space.names)
+        defaults = zip(space.names, default_share * (space.bounds[:, 1] - space.bounds[:, 0]), strict=True)
+        return checks.finite(
+            f"{name}, which open bounds need,", [sigma.get(*pair) for pair in defaults], (space.dim,)
+        )
+    if isinstance(sigma, tuple) and space.names:
+        raise TypeError(f"the variables have names, so {name} must be one number or a dict")
     if sigma is not None:
         sigmas = checks.floats(
             name, np.full(space.dim, sigma) if isinstance(sigma, float) else sigma, (space.dim,)

@@ -11,20 +11,23 @@ class Folding:
 
     A sample past a bound is mirrored back. A plain mirror would put a kink where the optimum often lies, and
     slow the strategy down. So within a margin of each bound the map bends into a parabola whose vertex is on
-    the bound, as in pycma's bound transformation.
+    the bound, as in pycma's bound transformation. Integers and choices are left to be rounded instead.
     """
 
     def __init__(self, space: Space, sigma: Floats) -> None:
-        self._bounds, self._free = space.bounds, np.flatnonzero(space.bounds[:, 0] < space.bounds[:, 1])
-        self.dim, self._unit = len(self._free), sigma[self._free]
-        self._low, self._high = space.bounds[self._free].T.copy()
-        self._is_bounded = bool(np.isfinite(space.bounds[self._free]).any())
-        self.widths = (self._high - self._low) / self._unit
-        self.margin = self._unit * np.minimum(1 / 2, self.widths / 20)
+        self._bounds, self.free = space.bounds, np.flatnonzero(space.bounds[:, 0] < space.bounds[:, 1])
+        self.dim, self.unit = len(self.free), sigma[self.free]
+        self._low, self._high = space.bounds[self.free].T.copy()
+        self._is_bounded = bool(np.isfinite(space.bounds[self.free]).any())
+        self.widths = (self._high - self._low) / self.unit
+        self.margin = self.unit * np.minimum(1 / 2, self.widths / 20)
+        if space.variables:
+            is_discrete = space.variables.is_discrete[self.free]
+            self._low[is_discrete], self._high[is_discrete] = -np.inf, np.inf
 
     def solutions(self, samples: Floats) -> Floats:
         """It overwrites the samples."""
-        samples *= self._unit
+        samples *= self.unit
         if self._is_bounded:
             places, values, low, high, margin = self._near_bounds(samples)
             is_low, period = values < low + margin, 2 * (high - low + 2 * margin)
@@ -37,16 +40,16 @@ class Folding:
         if self.dim == len(self._bounds):
             return samples
         solutions = np.tile(self._bounds[:, 0], (len(samples), 1))
-        solutions[:, self._free] = samples
+        solutions[:, self.free] = samples
         return solutions
 
     def samples(self, solutions: Floats) -> Floats:
         """The inverse of `solutions`, for those within the bounds."""
-        values = solutions[:, self._free].clip(self._low, self._high)
+        values = solutions[:, self.free].clip(self._low, self._high)
         places, near, low, high, margin = self._near_bounds(values)
         beyond = margin * (1 - 2 * np.sqrt(np.minimum(near - low, high - near) / margin))
         values.put(places, np.where(near < low + margin, low - beyond, high + beyond))
-        return np.asarray(values / self._unit)
+        return np.asarray(values / self.unit)
 
     def _near_bounds(self, values: Floats) -> tuple[Array, ...]:
         """The flat places of the values in a margin or beyond it, then those values, bounds and margins."""

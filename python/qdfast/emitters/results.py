@@ -11,7 +11,9 @@ class Results:
     """The evaluated rows of one batch. Indexing with a slice or a mask gives some of them.
 
     It has the `batch_id`, and for each row the `solution`, `objective`, `measures` and extra `fields`, and
-    the `status` and `value` that the archive gave. A failed row has a value of minus infinity.
+    the `status` and `value` that the archive gave. A failed row has a value of minus infinity,
+    and so has an infeasible one. With constraints, `violation` tells how far each row is from feasible, on
+    one scale for all of them. The objectives are negated where the search minimises.
     """
 
     batch_id: int
@@ -21,6 +23,7 @@ class Results:
     fields: dict[str, Array]
     status: Array
     value: Floats
+    violation: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.objective)
@@ -28,4 +31,11 @@ class Results:
     def __getitem__(self, rows: slice | Array) -> Self:
         fields = {name: column[rows] for name, column in self.fields.items()}
         evaluated = self.solution[rows], self.objective[rows], self.measures[rows]
-        return type(self)(self.batch_id, *evaluated, fields, self.status[rows], self.value[rows])
+        violation = None if self.violation is None else self.violation[rows]
+        return type(self)(self.batch_id, *evaluated, fields, self.status[rows], self.value[rows], violation)
+
+    @property
+    def added(self) -> dict[str, Array]:
+        """What an emitter's `tell` gets."""
+        added = {"status": self.status, "value": self.value}
+        return added if self.violation is None else added | {"violation": self.violation}

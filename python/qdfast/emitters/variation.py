@@ -4,13 +4,12 @@ from abc import abstractmethod
 from typing import ClassVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from qdfast import _core
 from qdfast._base import checks
 from qdfast._base.checks import Floats
 from qdfast.archives import Archive
-from qdfast.emitters.built_in import BuiltIn, check_sigma, per_gene
+from qdfast.emitters.built_in import BuiltIn, GivenSigma, check_sigma, per_gene
 from qdfast.space import Space
 
 GAUSSIAN_SHARE, ISO_SHARE = 0.1, 0.01
@@ -23,8 +22,12 @@ class VariationEmitter(BuiltIn):
     parents_per_child: ClassVar[int] = 1
 
     @abstractmethod
+    def operator_on_reals(self, space: Space) -> _core.Variation:
+        """The core's form of this emitter, if every gene were real."""
+
     def operator(self, space: Space) -> _core.Variation:
-        """The core's form of this emitter."""
+        plain, variables = self.operator_on_reals(space), space.variables
+        return plain.on(variables.core) if variables and variables.is_discrete.any() else plain
 
     def setup(self, space: Space, archive: Archive) -> None:
         self.operator(space)  # refuses settings that do not fit the space
@@ -35,7 +38,7 @@ class VariationEmitter(BuiltIn):
         if archive.empty and space.x0 is not None:
             parents = space.x0[None]
         else:
-            parents = archive.sample_elites(self.parents_per_child * self.batch_size, rng=rng)["solution"]
+            parents = archive.draw_parents(self.parents_per_child * self.batch_size, rng)
         children = np.empty((self.batch_size, space.dim))
         self.operator(space).emit(checks.floats("the parents", parents, (None, space.dim)), key, children)
         return children
@@ -45,18 +48,19 @@ class GaussianEmitter(VariationEmitter):
     """Adds normal noise to elites, and clips to the bounds.
 
     Args:
-        sigma: In the genes' own units, one number or one a gene. The default is a tenth of each range.
+        sigma: In the genes' own units, one number, one a gene, or some by name. The default is a tenth of
+            each range.
         batch_size: Solutions in a generation.
     """
 
     kind = "gaussian"
     fixed = ("batch_size", "sigma")
 
-    def __init__(self, *, sigma: ArrayLike | None = None, batch_size: int = 128) -> None:
+    def __init__(self, *, sigma: GivenSigma = None, batch_size: int = 128) -> None:
         super().__init__(batch_size)
         self.sigma = check_sigma("sigma", sigma)
 
-    def operator(self, space: Space) -> _core.Variation:
+    def operator_on_reals(self, space: Space) -> _core.Variation:
         return _core.Variation.gaussian(
             self.batch_size, space.bounds, per_gene("sigma", self.sigma, space, GAUSSIAN_SHARE)
         )
@@ -66,7 +70,8 @@ class IsoLineEmitter(VariationEmitter):
     """Adds noise, and moves along the line to a second elite (Vassiliades and Mouret 2018).
 
     Args:
-        iso_sigma: In the genes' own units, one number or one a gene. The default is 1% of each range.
+        iso_sigma: In the genes' own units, one number, one a gene, or some by name. The default is 1% of each
+            range.
         line_sigma: As a share of the way to the second elite.
         batch_size: Solutions in a generation.
     """
@@ -76,13 +81,13 @@ class IsoLineEmitter(VariationEmitter):
     parents_per_child = 2
 
     def __init__(
-        self, *, iso_sigma: ArrayLike | None = None, line_sigma: float = 0.2, batch_size: int = 128
+        self, *, iso_sigma: GivenSigma = None, line_sigma: float = 0.2, batch_size: int = 128
     ) -> None:
         super().__init__(batch_size)
         self.iso_sigma = check_sigma("iso_sigma", iso_sigma)
         self.line_sigma = checks.positive("line_sigma", line_sigma)
 
-    def operator(self, space: Space) -> _core.Variation:
+    def operator_on_reals(self, space: Space) -> _core.Variation:
         iso_sigma = per_gene("iso_sigma", self.iso_sigma, space, ISO_SHARE)
         return _core.Variation.iso_line(self.batch_size, space.bounds, iso_sigma, self.line_sigma)
 
@@ -104,7 +109,7 @@ class LatticeEmitter(VariationEmitter):
         self.steps = checks.integer("steps", steps, 1, 2**40)
         self.rate = checks.positive("rate", rate, 1)
 
-    def operator(self, space: Space) -> _core.Variation:
+    def operator_on_reals(self, space: Space) -> _core.Variation:
         if not space.is_boxed:
             raise ValueError("a LatticeEmitter needs finite bounds")
         return _core.Variation.lattice(self.batch_size, space.bounds, self.steps, self.rate)

@@ -44,7 +44,7 @@ def map_arm(space: str, evaluations: int, seed: int) -> Search:
     """MAP-Elites on the arm with a hand-made space of measures."""
     problem = arm.Problem(space)
     archive = GridArchive(solution_dim=problem.solution_dim, dims=arm.SPACES[space], ranges=problem.ranges)
-    search = Search(archive, [_MUTATION], bounds=arm.BOUNDS, initial=_START, seed=seed)
+    search = Search(archive, [_MUTATION], bounds=arm.BOUNDS, initial=_START, keep_trials=False, seed=seed)
     return search.run(problem, 1 + max(0, evaluations - _START) // _MUTATION.batch_size)
 
 

@@ -12,8 +12,8 @@ from qdfast._base import checks
 from qdfast._base.checks import Floats
 from qdfast._base.frozen import Frozen
 from qdfast.archives import GridArchive
-from qdfast.archives.base import MAX_DIM
 from qdfast.archives.extents import NOTHING_SEEN, Extents, from_table
+from qdfast.archives.measures import MAX_DIM
 from qdfast.meta.feature_map import MAX_FEATURES, FeatureMap, to_unit
 from qdfast.storage import State, Stored
 

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from qdfast._base.checks import Floats
+from qdfast.archives.measures import Measures
+from qdfast.archives.objectives import Objectives
 from qdfast.meta import rounds
 from qdfast.meta.chooser import MapChooser
 from qdfast.meta.contest import Contest
@@ -13,8 +15,10 @@ from qdfast.meta.engine import HISTORY, Engine
 from qdfast.meta.scoring import META_FITNESS, MapScorer, MetaFitness
 from qdfast.search.evaluation.functions import Evaluate, wrap_evaluate
 from qdfast.search.evaluation.jobs import EVALUATE, Columns, Job
+from qdfast.search.evaluation.results import ResultForm
 from qdfast.search.evaluation.tasks import Task
 from qdfast.search.plan import Plan
+from qdfast.space import Vectors
 
 FINAL_DRAWS = 20
 
@@ -33,7 +37,11 @@ class MetaPlan(Plan):
     ) -> None:
         self._engine, self.target, self._may_pass_budget = engine, budget, may_pass_budget
         self._call, scorer = (
-            wrap_evaluate(evaluate, engine.database.feature_dim, None),
+            wrap_evaluate(
+                evaluate,
+                ResultForm(Objectives(), Measures(None, engine.database.feature_dim), None),
+                Vectors(),
+            ),
             MapScorer(meta_fitness),
         )
         scoring = Task(META_FITNESS, scorer, (meta_fitness,), one_at_a_time=True, stays_here=True)

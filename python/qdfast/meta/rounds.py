@@ -45,8 +45,8 @@ class Round(ABC):
         """Returns whether the round has ended."""
 
     def offer(self, job: Job) -> Offer:
-        objective, features, _ = self.call.parts(job.results)
-        return job.solutions, objective, features
+        blank = np.zeros((len(job.solutions), self.engine.database.feature_dim))
+        return job.solutions, job.results["objective"], job.results.get("measures", blank)
 
 
 class MapRun:
@@ -67,7 +67,12 @@ class MapRun:
         self._rows_left, self._generations = budget, effort.generations
         seed = engine.key(Stream.SEARCH, index)
         self._search = Search(
-            archive, effort.emitters, bounds=engine.settings["bounds"], initial=initial, seed=seed
+            archive,
+            effort.emitters,
+            bounds=engine.settings["bounds"],
+            initial=initial,
+            keep_trials=False,
+            seed=seed,
         ).engine
 
     @property

@@ -13,7 +13,10 @@ _BAND, _CLEARANCE = 0.03, 0.11
 
 
 def mark_open_ends(ax: Axes, extents: Extents, shown: list[int], box: list[tuple[float, float]]) -> None:
-    """Each open end gets a hatched band and a label such as "≥ 700". The axis' label tells the true span."""
+    """Each open end gets a hatched band and a label such as "≥ 700", unless it is on a log scale.
+
+    The axis' label tells the true span.
+    """
     bands: list[Callable[..., object]] = [ax.axvspan, ax.axhspan]
     for axis, draw_band, measure, (low, high) in zip((ax.xaxis, ax.yaxis), bands, shown, box, strict=False):
         width = high - low
@@ -21,6 +24,9 @@ def mark_open_ends(ax: Axes, extents: Extents, shown: list[int], box: list[tuple
             np.array([low - extents.lowest[measure], extents.highest[measure] - high]) > ROUNDING * width
         )
         if not is_open.any():
+            continue
+        axis.set_label_text(f"{axis.get_label_text()}\n({describe(extents, measure)})")
+        if axis.get_scale() == "log":
             continue
         ends, outward = np.array([low, high]), np.array([-width, width]) * is_open
         for end, step in zip(ends[is_open], outward[is_open], strict=True):
@@ -35,4 +41,3 @@ def mark_open_ends(ax: Axes, extents: Extents, shown: list[int], box: list[tuple
         }
         axis.set_ticks(list(labels), list(labels.values()))
         axis.set_view_interval(low + _BAND * outward[0], high + _BAND * outward[1], ignore=True)
-        axis.set_label_text(f"{axis.get_label_text()}\n({describe(extents, measure)})")

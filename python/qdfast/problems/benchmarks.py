@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 from qdfast import _core
 from qdfast._base import checks
 from qdfast._base.checks import Floats
-from qdfast.archives.base import MAX_DIM, Archive
+from qdfast.archives import Archive
+from qdfast.archives.measures import MAX_DIM
 
 __all__ = ["Rastrigin", "Sphere"]
 
@@ -39,7 +40,9 @@ class NativeProblem:
         """The core's form of this problem, if its results fit the archive and no subclass changes them."""
         fits = self._native.sizes() == (archive.solution_dim, archive.measure_dim)
         is_unchanged = type(self).__call__ is NativeProblem.__call__
-        return self._native if fits and is_unchanged and not archive.extras.fields else None
+        return (
+            self._native if fits and is_unchanged and archive.is_plain and not archive.extras.fields else None
+        )
 
 
 class _Projection(NativeProblem):

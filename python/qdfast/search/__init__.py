@@ -1,7 +1,8 @@
 """The search, and the run loop that also drives AutoVE and meta-evolution."""
 
 from qdfast.search.evaluation.functions import Evaluate, one_at_a_time
+from qdfast.search.evaluation.results import Result
 from qdfast.search.scheduler import Scheduler
 from qdfast.search.search import Batch, Search
 
-__all__ = ["Batch", "Evaluate", "Scheduler", "Search", "one_at_a_time"]
+__all__ = ["Batch", "Evaluate", "Result", "Scheduler", "Search", "one_at_a_time"]

@@ -10,12 +10,12 @@ from qdfast import _core
 from qdfast._base import checks, users_code
 from qdfast._base.checks import Array, Floats
 from qdfast.archives import Archive
-from qdfast.emitters import BuiltIn, Emitter, Results, VariationEmitter
+from qdfast.emitters import BuiltIn, Emitter, ObjectEmitter, Results, VariationEmitter
 from qdfast.search.evaluation.jobs import Job, Share
 from qdfast.search.own_parts import class_name, settings_of
 from qdfast.search.scheduler import Scheduler
 from qdfast.search.streams import SCHEDULER_STREAM
-from qdfast.space import Space
+from qdfast.space import Objects, Space
 from qdfast.storage import State
 
 
@@ -26,6 +26,11 @@ class EmitterGroup:
             raise TypeError(
                 f"emitters must be a list of qdfast's emitters or Emitter subclasses, got {emitters!r}"
             )
+        if isinstance(archive.solution_form, Objects):
+            for emitter in (each for each in given if not isinstance(each, ObjectEmitter)):
+                raise TypeError(
+                    f"a {type(emitter).__name__} varies numbers, so with mutate= use an ObjectEmitter"
+                )
         self.given: list[Emitter] = given
         self.scheduler = None if scheduler is None else checks.instance("scheduler", scheduler, Scheduler)
         self.rows = sum(emitter.rows for emitter in given if isinstance(emitter, BuiltIn))
@@ -56,7 +61,15 @@ class EmitterGroup:
     def snap(self, solutions: Floats) -> Floats:
         for emitter in self.given:
             solutions = emitter.snap(solutions, self._space) if isinstance(emitter, BuiltIn) else solutions
-        return solutions
+        return self._space.clip(solutions) if self._space.variables else solutions
+
+    def follow(self, archive: Archive) -> None:
+        """Go on with the archive that has taken the place of a pending one."""
+        self._archive = archive
+        for emitter in (each for working in self._working for each in working):
+            state = emitter.get_state()
+            emitter.setup(self._space, archive)
+            emitter.set_state(state)
 
     def ready(self, open_jobs: Collection[Job]) -> dict[int, int]:
         """The emitters that can be asked now, each with the spare that takes its place, or 0 for itself."""
@@ -70,10 +83,11 @@ class EmitterGroup:
                 found[index] = spare
         return found
 
-    def ask(self, core: _core.Search, number: int, ready: dict[int, int]) -> Job:
-        store = self._archive.store
+    def ask(self, core: _core.Search, number: int, ready: dict[int, int], guides: Archive | None) -> Job:
+        store, guiding = self._archive.store, None if guides is None else guides.store
+        assert guiding is None or isinstance(guiding, _core.Archive)
         varied = (
-            core.ask(store, number)
+            core.ask(store, guiding, number)
             if any(self.operators) and isinstance(store, _core.Archive)
             else np.empty(0)
         )
@@ -98,8 +112,9 @@ class EmitterGroup:
         # Built-in emitters first, so that they miss nothing if a user's raises.
         for share in sorted(shares, key=lambda share: bool(self.classes[share.emitter])):
             own = results if share.stop - share.start == len(results) else results[share.start : share.stop]
-            added = {"status": own.status, "value": own.value}
-            self._working[share.emitter][share.spare].tell(own.solution, own.objective, own.measures, added)
+            self._working[share.emitter][share.spare].tell(
+                own.solution, own.objective, own.measures, own.added
+            )
             if self.scheduler:
                 self.scheduler.credit(share.emitter, own)
         for working in self._working:

@@ -2,41 +2,46 @@
 
 from collections.abc import Mapping
 from contextlib import nullcontext
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from qdfast import _core
 from qdfast._base import checks, signals, users_code
-from qdfast._base.checks import Array
-from qdfast.archives import Archive
+from qdfast._base.checks import Array, Floats
+from qdfast.archives import Archive, PendingArchive
+from qdfast.archives.extras import VIOLATION, blank_column, specs_of
 from qdfast.archives.store import Rows, failed_rows
 from qdfast.emitters import Results
-from qdfast.search.emitter_group import EmitterGroup
-from qdfast.search.evaluation.jobs import Job
+from qdfast.search.evaluation.jobs import FIELD_PREFIX, MEASURE_PREFIX, Columns, Job
+from qdfast.search.evaluation.results import OBJECTIVES, ResultForm, with_prefix
 from qdfast.search.ledger import Ledger
-from qdfast.search.start import Start
-from qdfast.search.streams import SEEDS_STREAM, START_STREAM
-from qdfast.space import Space
+from qdfast.search.proposals import Budget, Proposer
+from qdfast.search.streams import SEEDS_STREAM
+from qdfast.search.trials import Trials
+from qdfast.space import Objects
 from qdfast.storage import State
 
-RECORD_SIZE = 5
-"""After a generation: evaluations and failures so far, elites, and their summed and best objective."""
+RECORD_SIZE = 8
+"""After a generation: the evaluations and failures so far, and the first six of the archive's `Totals`."""
 _PLAIN_ADD = Archive.add
+_FEWEST_TO_PRUNE = 1024
 
 
 class Engine:
-    def __init__(
-        self, archive: Archive, space: Space, emitters: EmitterGroup, start: Start, seed: int
-    ) -> None:
-        self.archive, self.space, self.emitters, self.start, self.seed = archive, space, emitters, start, seed
+    def __init__(self, archive: Archive, proposer: Proposer, trials: Trials, seed: int) -> None:
+        self.given_archive, self.proposer, self.trials, self.seed = archive, proposer, trials, seed
+        self.space, self.emitters, self.start = proposer.space, proposer.emitters, proposer.start
         self.ledger = Ledger()
         self.lacking: str | None = None
         """Says which of the user's own parts were not handed back to `load`."""
-        self._store = archive.store if isinstance(archive.store, _core.Archive) else None
-        self.core = _core.Search(seed, emitters.operators, space.x0, np.empty((0, RECORD_SIZE)))
         self.origin = [0, 0.0]
         """The number and the summed objective of the elites that the user added beforehand."""
+        self.archive = archive
+        trials.is_costly |= bool(self.space.names or proposer.breeder)
+        self._make_core(np.empty((0, RECORD_SIZE)))
+        self._follow_archive()
 
     def note_origin(self) -> None:
         if not self.core.generation():
@@ -47,112 +52,235 @@ class Engine:
     def evaluations(self) -> int:
         return int(self.core.history(max(self.core.generation() - 1, 0))[:, 0].sum())
 
-    def open_batch(self, most_rows: int | None = None) -> Job:
+    def result_form(self) -> ResultForm:
+        """What is known so far of the function's results."""
+        archive, given = self.archive, self.given_archive
+        measures = None if isinstance(archive, PendingArchive) else archive.measure_form
+        form = ResultForm(
+            archive.objective_form, measures, archive.extras, by_name=not given.measure_form.are_names_given
+        )
+        form.are_fields_declared = bool(given.settings["extra_fields"]) if archive.extras.fields else False
+        if constraints := len(self.proposer.near_misses.units):
+            form.expect_constraints(constraints)
+        for job in (*self.ledger.jobs.values(), *self.ledger.remembered.values()):
+            if job.finished is not None:
+                form.vet(job.results)
+        return form
+
+    def open_batch(self, most_rows: int | None = None, budget: Budget | None = None) -> Job:
         if self.lacking:
             raise ValueError(self.lacking)
-        ledger, emitters, store = self.ledger, self.emitters, self._store
+        ledger, store = self.ledger, self._store
         number = self._next_number() if ledger.jobs else self.core.generation()
-        if number and emitters.is_in_core and store and not ledger.remembered:  # the usual case, kept short
-            job = ledger.jobs[number] = Job(number, self.core.ask(store, number)[:most_rows])
+        if number and self._is_usual and store and not ledger.remembered:  # kept short
+            job = ledger.jobs[number] = Job(number, self.core.ask(store, None, number)[:most_rows])
             return job
-        # Asking may change a user's emitter, so it must not be done twice.
-        with signals.uninterrupted() if emitters.has_users_code else nullcontext():
-            job = self._propose(number)
+        # Asking may change a user's emitter or what the proposer has counted, so it must not be done twice.
+        with nullcontext() if self.is_plain and not self.emitters.has_users_code else signals.uninterrupted():
+            if not number:
+                self.note_origin()
+            job = self.proposer.propose(self.core, self.archive, number, ledger.jobs.values(), budget)
             if most_rows:
                 job.cut(most_rows)
-            return ledger.open(job)
+            return self._open(job)
+
+    def close_with_columns(self, job: Job, results: Columns) -> dict[str, Array]:
+        """`close_batch` for checked results of any form, from which the archive may first learn its own."""
+        measures, fields = self.learn_form(results)
+        objective = results.get(OBJECTIVES, results["objective"])
+        return self.close_batch(job, objective, measures, fields, results.get(VIOLATION))
+
+    def learn_form(self, results: Columns) -> tuple[Any, Columns]:
+        """Returns the measures and the extra fields, with blanks for those that no row has."""
+        count, fields = len(results["objective"]), with_prefix(FIELD_PREFIX, results)
+        named, archive = with_prefix(MEASURE_PREFIX, results), self.archive
+        is_chosen_now = isinstance(archive, PendingArchive) and bool(named or "measures" in results)
+        if (
+            is_chosen_now
+            or (named and not archive.measure_form.names)
+            or (fields and not archive.extras.fields)
+        ):
+            with signals.uninterrupted():
+                trials = self.trials.stored(self.core, archive)
+                if is_chosen_now and isinstance(archive, PendingArchive):
+                    archive = archive.choose(dict.fromkeys(named) or results["measures"].shape[1])
+                    self._follow_archive()
+                archive.learn_form(list(named), specs_of(fields))
+                self.trials.restore(self.core, archive, trials)
+        measures = named or results.get("measures")
+        blanks = (
+            {}
+            if fields
+            else {name: blank_column(count, *spec) for name, spec in archive.extras.fields.items()}
+        )
+        return np.full(
+            (count, archive.measure_dim), np.nan
+        ) if measures is None else measures, fields or blanks
 
     def close_batch(
-        self, job: Job, objective: ArrayLike, measures: ArrayLike, fields: Mapping[str, ArrayLike]
+        self,
+        job: Job,
+        objective: Any,
+        measures: Any,
+        fields: Mapping[str, ArrayLike],
+        violation: Floats | None = None,
     ) -> dict[str, Array]:
         """Give an open batch to the archive and the emitters, which ends a generation."""
         if self.lacking:
             raise ValueError(self.lacking)
         rows = self.archive.checked_rows(job.solutions, objective, measures, fields)
         store = self._store_for_adding()
-        if self.emitters.is_in_core and not job.replaces_elites and store is not None:
-            return self._add(job, rows, fields, store)
+        if self._is_usual and violation is None and not job.replaces_elites and store is not None:
+            return self._add(job, rows, fields, None, store)
+        form, misses = self.archive.solution_form, self.proposer.near_misses
+        if violation is not None:
+            misses.check(violation)
         with signals.uninterrupted():
+            first_row = self.evaluations if violation is not None or job.replaces_elites else 0
             if job.replaces_elites:
-                refuse_total_failure(job, failed_rows(*rows[:3]))
+                refuse_total_failure(job, failed_rows(*rows[:3], violation))
                 self.archive.clear()
-            added = self._add(job, rows, fields, store)
+                misses.clear()
+                self.trials.outdated_rows = first_row
+            if isinstance(form, Objects) and job.objects is not None:
+                rows = form.take(job.solutions, job.objects.tolist()), *rows[1:]
+            added = self._add(job, rows, fields, violation, store)
             named = {name: checks.numeric(name, column) for name, column in fields.items()} if fields else {}
-            self.emitters.tell(job.shares, Results(job.id, *rows[:3], named, added["status"], added["value"]))
+            results = Results(job.id, *rows[:3], named, added["status"], added["value"])
+            if violation is not None:
+                self.trials.note_violation(self.core, first_row, violation)
+                totals = self._take_violations(rows, violation)
+                results.violation = np.where(failed_rows(*rows[:3], violation), np.inf, totals)
+            if not self.is_plain:
+                self._bound_memory()
+            self.emitters.tell(job.shares, results)
         return added
 
+    def add_earlier(self, solutions: Floats, results: Columns) -> None:
+        """Checked results that are no evaluations of this search."""
+        measures, fields = self.learn_form(results)
+        rows = self.archive.checked_rows(
+            solutions, results.get(OBJECTIVES, results["objective"]), measures, fields
+        )
+        violation = results.get(VIOLATION) if len(solutions) else None
+        self.archive.store.add(rows, violation)
+        if violation is not None:
+            self._take_violations(rows, violation)
+
+    def _take_violations(self, rows: Rows, violation: Floats) -> Floats:
+        """Of rows that the archive has been offered. Returns how far each is from feasible."""
+        totals = self.proposer.near_misses.take(rows, violation, self.archive)
+        self.is_plain = self._is_usual = False
+        return totals
+
     def next_job(
-        self, active: Mapping[int, Job], last_generation: float, rows_left: int | None = None
+        self, active: Mapping[int, Job], last_generation: float, budget: Budget | None = None
     ) -> Job | None:
         """An open batch that is not being worked on, or else a new one if that is useful now.
 
-        `rows_left` is what the budget has left once the `active` jobs are told.
+        The `budget` is what is left once the `active` jobs are told.
         """
-        jobs = self.ledger.jobs
+        jobs, rows_left = self.ledger.jobs, budget.left if budget and budget.is_exact else None
         if jobs and (replacement := self.ledger.replacement):
             return None if replacement.id in active else replacement
         if self.core.generation() + len(active) >= last_generation or rows_left == 0:
             return None
         if not jobs:
-            return self.open_batch(rows_left)
+            return self.open_batch(rows_left, budget)
         if waiting := jobs.keys() - active.keys():
             job = jobs[min(waiting)]
             if rows_left and job.finished is None:
                 job.cut(rows_left)
             return job
         # Given solutions are worth waiting for: random ones in the meantime would be wasted.
-        if (self.start.is_given and self.archive.empty) or not self.emitters.ready(jobs.values()):
+        if (
+            self.start.is_given and self.archive.empty and not self.core.generation()
+        ) or not self.proposer.is_ready(self.archive, jobs.values()):
             return None
-        return self.open_batch(rows_left)
+        return self.open_batch(rows_left, budget)
 
     def core_store(self) -> _core.Archive | None:
         """The archive's store, if the core can now ask for the next batch and add it without Python."""
         is_free = not (self.ledger.jobs or self.ledger.remembered or self.lacking)
         is_under_way = self._store and self.core.generation()
-        return self._store_for_adding() if self.emitters.is_in_core and is_free and is_under_way else None
+        return self._store_for_adding() if self._is_usual and is_free and is_under_way else None
 
     def reevaluate_elites(self) -> None:
         """Open a batch of the elites, whose results will take the archive's place."""
-        if not (self.archive.empty or self.ledger.replacement):
-            job = Job(self._next_number(), self.archive.data("solution"))
+        if self.archive.empty:
+            self.proposer.near_misses.clear()
+        elif not self.ledger.replacement:
+            job = Job(self._next_number(), self.archive.store.fields(["solution"], None)["solution"])
             job.replaces_elites = True
-            self.ledger.open(job)
+            self._open(job)
 
     def seeds_key(self, job: Job) -> int:
         """Names the stream of the batch's seeds, for a function that draws random numbers."""
         return self.core.key(job.id, SEEDS_STREAM)
 
+    def expect_costly_function(self) -> None:
+        self.trials.is_costly = True
+        self._bound_memory()
+
     def get_state(self) -> State:
-        archive = {name: part for name, part in self.archive.get_state().items() if name != "settings"}
-        return {"archive": archive, **self.emitters.get_state(), "ledger": self.ledger.get_state()}
+        archive = {name: part for name, part in self.given_archive.get_state().items() if name != "settings"}
+        trials = self.trials.get_state(self.core, self.archive)
+        return {
+            "archive": archive,
+            **self.proposer.get_state(),
+            "ledger": self.ledger.get_state(),
+            "trials": trials,
+        }
 
     def set_state(self, state: State) -> None:
         saved = state["archive"] | {"settings": state["settings"]["archive"]}
-        if self.archive.own_class:
-            users_code.call(self.archive.set_state, saved)
+        if self.given_archive.own_class:
+            users_code.call(self.given_archive.set_state, saved)
         else:
-            self.archive.set_state(saved)
+            self.given_archive.set_state(saved)
         self.ledger.set_state(state["ledger"])
-        self.emitters.set_state(state, self.ledger.jobs.values())
-        history = checks.floats("history", state["history"], (None, RECORD_SIZE))
+        self.proposer.set_state(state, self.ledger.jobs.values())
         self.seed = checks.seed(state["key"])
-        self.core = _core.Search(self.seed, self.emitters.operators, self.space.x0, history)
+        self._make_core(checks.floats("history", state["history"], (None, RECORD_SIZE)))
+        self._follow_archive()
+        self.trials.set_state(state["trials"], self.core, self.archive)
+        self._limit_trials()
 
-    def _propose(self, number: int) -> Job:
-        jobs = self.ledger.jobs
-        if not number:
-            self.note_origin()
-        if self.start.is_due(number, self.core.generation(), self.archive):
-            return Job(
-                number, self.start.solutions(number, self.core.key(number, START_STREAM), is_extra=bool(jobs))
-            )
-        if not (ready := self.emitters.ready(jobs.values())):
-            raise RuntimeError(
-                "every emitter waits for the results of its last batch; tell that one first, or give the "
-                "emitters a `spare` method"
-            )
-        job = self.emitters.ask(self.core, number, ready)
-        return job if number else self.start.lead_with_x0(job)
+    def _make_core(self, history: Floats) -> None:
+        self.core = _core.Search(self.seed, self.emitters.operators, self.space.x0, history)
+        self._limit_trials()
+
+    def _follow_archive(self) -> None:
+        """A pending archive gives way to the one that it has chosen."""
+        given = self.given_archive
+        chosen = given.chosen if isinstance(given, PendingArchive) else None
+        if chosen is not None and chosen is not self.archive:
+            self.archive = chosen
+            self.emitters.follow(chosen)
+        self._store = self.archive.store if isinstance(self.archive.store, _core.Archive) else None
+        self.is_plain = self.archive.is_plain and not len(self.proposer.near_misses.units)
+        self._is_usual = self.is_plain and self.emitters.is_in_core
+
+    def _open(self, job: Job) -> Job:
+        if isinstance(form := self.archive.solution_form, Objects):
+            job.objects = form.texts(job.solutions)
+        return self.ledger.open(job)
+
+    def _limit_trials(self) -> None:
+        form = self.archive.solution_form
+        self.trials.apply_limit(self.core, form.size_in_bytes if isinstance(form, Objects) else 0)
+
+    def _bound_memory(self) -> None:
+        """Once the trials are full, objects that nothing refers to are forgotten."""
+        self._limit_trials()
+        form = self.archive.solution_form
+        is_due = isinstance(form, Objects) and len(form) > 2 * form.count_after_pruning + _FEWEST_TO_PRUNE
+        if is_due and isinstance(form, Objects) and self.core.trial_sizes()[0] < self.evaluations:
+            waiting = [job.solutions for job in self.ledger.jobs.values()]
+            relatives = [form.relatives(which, rows) for rows in waiting for which in ("parent", "mate")]
+            logged = self.trials.stored(self.core, self.archive)["solution"]
+            wanted = [*waiting, *relatives, logged, *self.proposer.possible_parents(self.archive)]
+            form.prune(set(np.concatenate(wanted, axis=None).tolist()))
 
     def _next_number(self) -> int:
         jobs = self.ledger.jobs
@@ -163,7 +291,12 @@ class Engine:
         return self._store if getattr(self.archive.add, "__func__", None) is _PLAIN_ADD else None
 
     def _add(
-        self, job: Job, rows: Rows, fields: Mapping[str, ArrayLike], store: _core.Archive | None
+        self,
+        job: Job,
+        rows: Rows,
+        fields: Mapping[str, ArrayLike],
+        violation: Floats | None,
+        store: _core.Archive | None,
     ) -> dict[str, Array]:
         """Straight to the `store` if there is one, and else through the archive's `add`."""
         jobs, before = self.ledger.jobs, self.core.generation()
@@ -171,26 +304,27 @@ class Engine:
             # Closed first, so that no signal can find a batch that is both told and open.
             del jobs[job.id]
             if store is not None:
-                status, value = self.core.tell(store, rows)
+                status, value = self.core.tell(store, rows, violation)
                 return {"status": status, "value": value}
-            return self._add_in_python(rows, fields)
+            return self._add_in_python(rows, fields, violation)
         except BaseException:
             if self.core.generation() == before:
                 jobs[job.id] = job
             raise
 
-    def _add_in_python(self, rows: Rows, fields: Mapping[str, ArrayLike]) -> dict[str, Array]:
-        solution, objective, measures, _ = rows
-        added = self.archive.add(solution.copy(), objective, measures, **fields)
+    def _add_in_python(
+        self, rows: Rows, fields: Mapping[str, ArrayLike], violation: Floats | None
+    ) -> dict[str, Array]:
+        (solution, objective, measures, _), archive = rows, self.archive
+        more = fields if violation is None else {**fields, VIOLATION: violation}
+        added = archive.add(solution.copy(), archive.objective_form.flipped(objective), measures, **more)
         if not (isinstance(added, Mapping) and {"status", "value"} <= added.keys()):
-            raise TypeError(f'{type(self.archive).__name__}.add must return a dict with "status" and "value"')
+            raise TypeError(f'{type(archive).__name__}.add must return a dict with "status" and "value"')
         columns = {name: checks.numeric(name, added[name]) for name in ("status", "value")}
         for name, column in columns.items():
-            checks.shaped(f"the {name} from add", column, objective.shape)
-        totals, failures = self.archive.totals, int(failed_rows(solution, objective, measures).sum())
-        self.core.record(
-            len(objective), failures, (totals.elites, totals.objective_sum, totals.objective_max)
-        )
+            checks.shaped(f"the {name} from add", column, (len(solution),))
+        failures = int(failed_rows(solution, objective, measures, violation).sum())
+        self.core.record(rows, (len(solution), failures), archive.totals[: RECORD_SIZE - 2])
         return {**added, **columns}
 
 

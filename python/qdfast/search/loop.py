@@ -39,7 +39,8 @@ class Loop:
         self._last_asked = -math.inf
         is_first_run = not (plan.done or ledger.witnesses)
         self._watches = {
-            key: FailureWatch(task.name, is_first_run=is_first_run) for key, task in plan.tasks.items()
+            key: FailureWatch(task.name, is_first_run=is_first_run, minimizes=task.minimizes)
+            for key, task in plan.tasks.items()
         }
         self._workers = self._here = Evaluator(plan.tasks, settings, self._record)
         if settings.is_parallel:
@@ -115,12 +116,14 @@ class Loop:
         job.record(rows, results)
         if job.id == _PROBE:
             return
-        if not (job.is_complete and self._check.is_vouched_for(job.task)):
+        is_evaluated = "objective" in results  # or else these are objects that have just been made
+        if is_evaluated and not (job.is_complete and self._check.is_vouched_for(job.task)):
             self._check.note(job, is_whole=False)
         if self._keeper:
             has_witness = self._check.is_vouched_for(job.task)
             self._keeper.log_results(job, rows, results, slow_seconds, has_witness=has_witness)
-        self._watches[job.task].note(results["objective"], results.get("measures"), len(job.solutions))
+        if is_evaluated:
+            self._watches[job.task].note_results(results, len(job.solutions))
 
     def _tell(self, job: Job) -> None:
         del self._active[job.id]

@@ -1,6 +1,6 @@
 """Users' own emitters, schedulers and archives. Files never hold code, so users hand these back to `load`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -61,9 +61,16 @@ def settings_of(emitter: Emitter) -> State:
 
 
 def assemble(
-    state: State, emitters: Sequence[Emitter], archive: Archive | None, scheduler: Scheduler | None
+    state: State,
+    emitters: Sequence[Emitter],
+    archive: Archive | None,
+    scheduler: Scheduler | None,
+    functions: Mapping[str, object],
 ) -> Parts:
-    """The parts of a saved search, from its settings and from what the user has handed back."""
+    """The parts of a saved search, from its settings and from what the user has handed back.
+
+    `functions` are those of a search over objects, by name.
+    """
     settings, classes = state["settings"], state["classes"]
     own, wanted = [each for each in emitters if is_present(each)], list(filter(None, classes["emitters"]))
     if own and (names := list(map(class_name, own))) != wanted:
@@ -82,6 +89,7 @@ def assemble(
         "emitters=[...]": not own and ", ".join(wanted),
         "archive=...": archive is None and classes["archive"],
         "scheduler=...": scheduler is None and settings["scheduler"],
+        **{f"{name}=...": functions[name] is None and name for name in classes["functions"]},
     }
     needs = {argument: str(name) for argument, name in absent.items() if name}
     what, how = ", ".join(needs.values()), ", ".join(needs)

@@ -50,6 +50,9 @@ class Plan(ABC):
     def note(self) -> str | None:
         """What to show beside the progress bar, or None to show no bar yet."""
 
+    def resume(self) -> None:  # noqa: B027
+        """Make `tasks` anew where they depend on the system's state, which a checkpoint has just given."""
+
     def retarget(self) -> None:  # noqa: B027
         """Work out `target` anew, where it is only an estimate."""
 

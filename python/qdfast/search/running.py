@@ -42,6 +42,7 @@ def _run(
         call = Call(ledger.calls, plan.done, plan.target, more)
         checkpoint = cleanup.enter_context(Checkpoint.claim(settings.checkpoint, system))
         replay(checkpoint.resume(), ledger)
+        plan.resume()
     plan.target = call.target
     plan.retarget()
 

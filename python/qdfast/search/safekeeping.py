@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qdfast._base import signals, users_code
-from qdfast.search.evaluation.jobs import Columns, Job
+from qdfast.search.evaluation.jobs import OBJECTS, Columns, Job
 from qdfast.search.ledger import Ledger
 from qdfast.storage.checkpoints import Checkpoint
 from qdfast.storage.journal import Record
@@ -40,7 +40,9 @@ class Safekeeper:
             self._checkpoint.log({"job": job.id, "task": job.task}, {"solutions": job.solutions})
             self._logged_after[job.id] = self._checkpoint.saves
             cost += _SECONDS_PER_BYTE * job.solutions.nbytes
-        self._checkpoint.log({"results": job.id}, results | {"rows": rows})
+        # Their making may have been too quick to log, and may not give the same objects again.
+        objects = {} if job.objects is None else {OBJECTS: job.objects[rows]}
+        self._checkpoint.log({"results": job.id}, results | objects | {"rows": rows})
         self._allowance -= cost
         if job.is_complete:
             del self._logged_after[job.id]

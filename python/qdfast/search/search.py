@@ -1,31 +1,32 @@
 """The search as users see it: ask, tell and run."""
 
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
+from functools import partial
 from threading import get_ident
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from qdfast._base import checks, users_code
-from qdfast._base.checks import Array, Floats
+from qdfast._base import checks
+from qdfast._base.checks import Array
 from qdfast._base.frozen import Frozen, FrozenList
-from qdfast.archives import KINDS, Archive
+from qdfast.archives import KINDS, Archive, columns
 from qdfast.emitters import Emitter
-from qdfast.search import own_parts
-from qdfast.search.emitter_group import EmitterGroup
+from qdfast.search import by_hand, own_parts, problem, reports, warm_start
+from qdfast.search.breeding import Crossover, Mutate
 from qdfast.search.engine import Engine
 from qdfast.search.evaluation.functions import Evaluate
 from qdfast.search.evaluation.jobs import Job
-from qdfast.search.failure_watch import FailureWatch, has_failure
+from qdfast.search.failure_watch import FailureWatch
 from qdfast.search.options import Catch, OnChange, RunOptions, RunSettings
 from qdfast.search.running import run_plan
 from qdfast.search.scheduler import Scheduler
 from qdfast.search.search_plan import SearchPlan
-from qdfast.search.start import Start
-from qdfast.space import Space
-from qdfast.storage import PathLike, State
+from qdfast.search.trials import Trials
+from qdfast.space import Codec, Limits
+from qdfast.storage import CheckpointError, PathLike, State, reading
 from qdfast.storage.checkpoints import Resumable
 
 _ORIGIN = "the number and the summed objective of the starting elites"
@@ -36,7 +37,7 @@ class Batch(NamedTuple):
     """Solutions that wait for their results, and the `id` to give `tell_batch` with them."""
 
     id: int
-    solutions: Floats
+    solutions: Any
 
 
 class Search(Frozen, Resumable):
@@ -45,11 +46,19 @@ class Search(Frozen, Resumable):
     Args:
         archive: The archive that the search fills.
         emitters: Each gives some solutions to every batch.
-        bounds: A (low, high) pair for each gene; None leaves a side open.
+        bounds: A (low, high) pair for each gene; None leaves a side open. In a dict, each variable has a
+            name, and may also be a `Real`, an `Integer` or a `Choice`. Then solutions go by name everywhere.
         x0: A solution to evaluate first and to start around. Without it, an empty archive starts from a Sobol
             sample of the bounds.
-        initial: The first generation: the size of that sample, or an array of solutions.
+        initial: The first generation: the size of that sample, or some solutions.
         scheduler: Your own `Scheduler`, to ask only some of the emitters for each batch.
+        mutate: Makes the search one over any objects, which begins with those in `initial`. It takes (parent,
+            rng) and returns a child. The archive needs `solution_dim=1`, and the emitter is an
+            `ObjectEmitter`.
+        crossover: Takes (parent, mate, rng). Half of the children are made with it first, and then mutated.
+        codec: Two functions, which turn an object into plain values or arrays and back, if it is none itself.
+        keep_trials: Whether to log every evaluation for `trials`. By default the log ends at 256 MiB, or at
+            16 MiB for a batch function of plain vectors in this process.
         seed: Decides every draw of the search. None draws a fresh one.
     """
 
@@ -61,18 +70,28 @@ class Search(Frozen, Resumable):
         archive: Archive,
         emitters: Sequence[Emitter],
         *,
-        bounds: ArrayLike | None = None,
-        x0: ArrayLike | None = None,
-        initial: int | ArrayLike | None = None,
+        bounds: Limits | None = None,
+        x0: ArrayLike | Mapping[str, Any] | None = None,
+        initial: Any = None,
         scheduler: Scheduler | None = None,
+        mutate: Mutate | None = None,
+        crossover: Crossover | None = None,
+        codec: Codec | None = None,
+        keep_trials: bool | None = None,
         seed: int | None = None,
     ) -> None:
-        space = Space(checks.instance("archive", archive, Archive).solution_dim, bounds, x0)
-        group = EmitterGroup(emitters, scheduler, archive, space)
-        self.engine = Engine(archive, space, group, Start(initial, space, group), checks.seed(seed))
+        given = problem.Problem(bounds, x0, initial, mutate, crossover, codec)
+        proposer = problem.proposer_for(
+            given, checks.instance("archive", archive, Archive), emitters, scheduler
+        )
+        self.engine = Engine(archive, proposer, Trials(keep_trials), checks.seed(seed))
+        self._problem_settings = problem.settings_of(proposer, archive)
         self._given_seed = None if seed is None else self.seed
         self._archive_class = archive.own_class
-        self._watch = FailureWatch("an evaluation", is_first_run=False)
+        self._function_names = [name for name, each in problem.functions_of(proposer).items() if each]
+        self._watch = FailureWatch(
+            "an evaluation", is_first_run=False, minimizes=archive.objective_form.minimize[0]
+        )
         self._asked: dict[int, int] = {}
         """The batch that `ask` last gave to each thread."""
 
@@ -81,10 +100,10 @@ class Search(Frozen, Resumable):
         return f"<Search after {spent}: {self.archive!r}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        group, archive = self.engine.emitters, self.archive
+        group, archive = self.engine.emitters, self.engine.given_archive
         has_own_archive = type(archive) is not KINDS[archive.kind] and not archive.is_stand_in
         scheduler = group.scheduler if own_parts.is_present(group.scheduler) else None
-        return type(self).from_state, (
+        return partial(type(self).from_state, **problem.functions_of(self.engine.proposer)), (
             self.get_state(),
             group.given,
             archive if has_own_archive else None,
@@ -121,28 +140,20 @@ class Search(Frozen, Resumable):
     @property
     def history(self) -> dict[str, Array]:
         """One value a generation of "generation", "evaluations", "failures" and the archive's statistics."""
-        evaluations, failures, elites, total, best = self.engine.core.history(0).T
-        filled = np.where(elites > 0, elites, np.nan)
-        return {
-            "generation": np.arange(1, len(elites) + 1),
-            "evaluations": evaluations.astype(np.int64),
-            "failures": failures.astype(np.int64),
-            "num_elites": elites.astype(np.int64),
-            "coverage": elites / self.archive.cells,
-            "qd_score": total - elites * self.archive.qd_score_offset,
-            "obj_max": np.where(elites > 0, best, np.nan),
-            "obj_mean": total / filled,
-        }
+        return reports.history(self.engine)
 
     @property
     def open_batches(self) -> list[Batch]:
         """The batches that have been asked for and not told, oldest first. Files keep them."""
         with self.engine.ledger.lock:
             jobs = self.engine.ledger.jobs
-            return [Batch(number, jobs[number].solutions.copy()) for number in sorted(jobs)]
+            return [Batch(number, by_hand.solutions(self.engine, jobs[number])) for number in sorted(jobs)]
 
-    def ask(self) -> Floats:
-        """The solutions to evaluate next. Until `tell`, asking again gives the same ones."""
+    def ask(self) -> Any:
+        """The solutions to evaluate next: an array, a dict of columns or a list of objects.
+
+        Until `tell`, asking again gives the same ones.
+        """
         ledger = self.engine.ledger
         with ledger.lock:
             if ledger.runner:
@@ -150,28 +161,31 @@ class Search(Frozen, Resumable):
             jobs = ledger.jobs
             job = (ledger.replacement or jobs[min(jobs)]) if jobs else self.engine.open_batch()
             self._asked[get_ident()] = job.id
-        return job.solutions.copy()
+            return by_hand.solutions(self.engine, job)
 
-    def tell(self, objective: ArrayLike, measures: ArrayLike, **extra_fields: ArrayLike) -> dict[str, Array]:
-        """Give the results for `ask`'s solutions, with NaN for failures. Returns what `archive.add` does."""
+    def tell(self, objective: Any, measures: Any = None, **extra_fields: ArrayLike) -> dict[str, Array]:
+        """Give the results for `ask`'s solutions, with NaN for failures. Returns what `archive.add` does.
+
+        It takes any `violation=` too, or else one `Result`.
+        """
         ledger, thread = self.engine.ledger, get_ident()
         with ledger.lock:
             if ledger.runner:
                 self._refuse_during_run()
             job = ledger.jobs.get(self._asked.get(thread, -1)) or self._only_open_job(thread)
-            added = self.engine.close_batch(job, objective, measures, extra_fields)
+            added, judged = by_hand.tell(self.engine, job, objective, measures, extra_fields)
             self._asked.pop(thread, None)
-        return self._watched(added, objective, measures)
+        return self._watched(added, judged)
 
     def ask_batch(self) -> Batch:
         """A new batch, however many are open. Give its results to `tell_batch`, in any order."""
         with self.engine.ledger.lock:
             self._refuse_during_run()
             job = self.engine.open_batch()
-        return Batch(job.id, job.solutions.copy())
+            return Batch(job.id, by_hand.solutions(self.engine, job))
 
     def tell_batch(
-        self, batch_id: int, /, objective: ArrayLike, measures: ArrayLike, **extra_fields: ArrayLike
+        self, batch_id: int, /, objective: Any, measures: Any = None, **extra_fields: ArrayLike
     ) -> dict[str, Array]:
         """`tell` for the open batch with this id."""
         with self.engine.ledger.lock:
@@ -181,8 +195,48 @@ class Search(Frozen, Resumable):
                 raise ValueError(
                     f"batch {number} has been told already or was never asked for; {sorted(jobs)} are open"
                 )
-            added = self.engine.close_batch(jobs[number], objective, measures, extra_fields)
-        return self._watched(added, objective, measures)
+            added, judged = by_hand.tell(self.engine, jobs[number], objective, measures, extra_fields)
+        return self._watched(added, judged)
+
+    def trials(self, return_type: Literal["dict", "pandas"] = "dict") -> Any:
+        """Every evaluation in the order told, as a dict of columns or a DataFrame.
+
+        Beside the solutions and their results, it has each one's "generation" and whether it "failed". With
+        constraints it also has the "violation", and whether it was "feasible".
+        """
+        checks.choice("return_type", return_type, ("dict", "pandas"))
+        with self.engine.ledger.lock:
+            table = self.engine.trials.table(self.engine.core, self.archive)
+        return table if return_type == "dict" else columns.to_pandas(table)
+
+    def to_csv(self, path: PathLike) -> None:
+        """Write the `trials` for a spreadsheet, as `archive.to_csv` writes the elites."""
+        columns.write_csv(path, self.trials())
+
+    def warm_start(self, earlier: Any) -> Self:
+        """Begin with earlier results of the same function. They are not evaluated again, and cost no budget.
+
+        Args:
+            earlier: A search or an archive, or the path of its file. Or a table with columns such as `trials`
+                gives: a dict or a DataFrame. Results outside this search's bounds are left out.
+        """
+        if self.generation or self.engine.ledger.jobs:
+            raise RuntimeError("warm_start must come before the first batch")
+        if isinstance(earlier, str | os.PathLike):
+            earlier = self._read_like_this(earlier)
+        if isinstance(earlier, Search | Archive):
+            engine, archive = (
+                (earlier.engine, earlier.archive) if isinstance(earlier, Search) else (None, earlier)
+            )
+            sources = warm_start.results_of(archive, engine, as_samples=self.archive.noisy)
+        elif hasattr(earlier, "keys"):
+            sources = [warm_start.Earlier(earlier)]
+        else:
+            raise TypeError(
+                f"warm_start needs a search, an archive, a path or a table, got {type(earlier).__name__}"
+            )
+        warm_start.take_over(self.engine, sources)
+        return self
 
     def run(
         self,
@@ -208,8 +262,8 @@ class Search(Frozen, Resumable):
 
         Args:
             evaluate: Takes a batch of solutions and returns (objective, measures), and perhaps a dict of
-                extra fields. If it has a parameter named `seeds` that you have given no value, it gets an
-                integer for each solution.
+                extra fields, or else a `Result`. If it has a parameter named `seeds` that you have given no
+                value, it gets an integer for each solution.
             generations: Run this many more.
             until: Or stop at this total of generations.
             evaluations: Or stop at this total of evaluations. The last batch is cut to fit, and an emitter
@@ -258,18 +312,12 @@ class Search(Frozen, Resumable):
         budget = None if evaluations is None else checks.integer("evaluations", evaluations, 0)
         plan = SearchPlan(self.engine, evaluate, settings, last, budget)
         run_plan(self, self.engine.ledger, plan, settings, more)
-        if self.archive.empty and self.evaluations:
-            have_all_failed = self.history["failures"][-1] == self.evaluations
-            cause = (
-                "gave a NaN or an infinity"
-                if have_all_failed
-                else "failed or were turned away by the archive"
-            )
-            users_code.warn(f"no valid result: all {self.evaluations:,} evaluations {cause}")
+        reports.warn_if_empty(self.engine)
         return self
 
     def get_state(self) -> State:
-        classes = {"archive": self._archive_class, "emitters": self.engine.emitters.classes}
+        classes: State = {"archive": self._archive_class, "emitters": self.engine.emitters.classes}
+        classes["functions"] = self._function_names
         with self.engine.ledger.lock:
             return self.identity() | {"classes": classes} | self.engine.get_state()
 
@@ -280,25 +328,37 @@ class Search(Frozen, Resumable):
         emitters: Sequence[Emitter] = (),
         archive: Archive | None = None,
         scheduler: Scheduler | None = None,
+        *,
+        mutate: Mutate | None = None,
+        crossover: Crossover | None = None,
+        codec: Codec | None = None,
     ) -> Self:
-        parts = own_parts.assemble(state, emitters, archive, scheduler)
-        given = {name: state["settings"][name] for name in ("bounds", "x0", "initial", "seed")}
-        search = cls(parts.archive, parts.emitters, scheduler=parts.scheduler, **given)
+        functions: State = {"mutate": mutate, "crossover": crossover, "codec": codec}
+        parts, settings = (
+            own_parts.assemble(state, emitters, archive, scheduler, functions),
+            state["settings"],
+        )
+        given = problem.from_settings(settings, **functions)._asdict() | {
+            "keep_trials": state["trials"]["keep"]
+        }
+        search = cls(parts.archive, parts.emitters, scheduler=parts.scheduler, seed=settings["seed"], **given)
+        search._problem_settings = {name: settings[name] for name in search._problem_settings}
         search.set_state(state)
         search.engine.lacking, search._archive_class = parts.lacking, state["classes"]["archive"]
+        search._function_names = sorted(
+            {*search._function_names, *state["classes"]["functions"]}, key=list(functions).index
+        )
         return search
 
     def identity(self) -> State:
         engine = self.engine
         engine.note_origin()
         settings = {
-            "archive_kind": self.archive.kind,
-            "archive": self.archive.settings,
+            "archive_kind": engine.given_archive.kind,
+            "archive": engine.given_archive.settings,
             "emitters": engine.emitters.settings,
             "scheduler": own_parts.class_name(self.scheduler),
-            "bounds": engine.space.bounds,
-            "x0": engine.space.x0,
-            "initial": engine.start.initial,
+            **self._problem_settings,
             "seed": self._given_seed,
             _ORIGIN: engine.origin,
         }
@@ -309,14 +369,19 @@ class Search(Frozen, Resumable):
         self.engine.set_state(state)
         self.engine.origin, self._asked = state["settings"][_ORIGIN], {}
 
-    def _watched(
-        self, added: dict[str, Array], objective: ArrayLike, measures: ArrayLike
-    ) -> dict[str, Array]:
-        if has_failure(added["value"]):
-            count = len(added["value"])
-            places = checks.columns("measures", measures, count, self.archive.measure_dim)
-            self._watch.note(checks.scores("objective", objective, count), places, count)
+    def _watched(self, added: dict[str, Array], results: dict[str, Array] | None) -> dict[str, Array]:
+        if results:
+            self._watch.note_results(results, len(added["value"]))
         return added
+
+    def _read_like_this(self, path: PathLike) -> Search | Archive:
+        codec = problem.functions_of(self.engine.proposer)["codec"]
+        with reading(path) as (kind, state):
+            if kind == self.kind:
+                return Search.from_state(state, codec=codec)
+            if kind not in KINDS:
+                raise CheckpointError(f"holds a {kind}, and a warm start needs a search or an archive")
+            return problem.with_codec(KINDS[kind].from_state(state), codec)
 
     def _refuse_during_run(self) -> None:
         if self.engine.ledger.runner not in (None, get_ident()):

@@ -6,11 +6,12 @@ from collections.abc import Mapping
 from qdfast.problems.benchmarks import NativeProblem
 from qdfast.search.engine import Engine
 from qdfast.search.evaluation.functions import Evaluate, wrap_evaluate
-from qdfast.search.evaluation.jobs import EVALUATE, Columns, Job
+from qdfast.search.evaluation.jobs import BREED, EVALUATE, Columns, Job
 from qdfast.search.evaluation.tasks import Outcome
 from qdfast.search.failure_watch import FailureWatch
 from qdfast.search.options import RunSettings
 from qdfast.search.plan import Plan
+from qdfast.search.proposals import Budget
 from qdfast.search.shortcut import run_cheap_generations
 
 
@@ -21,27 +22,38 @@ class SearchPlan(Plan):
         self, engine: Engine, evaluate: Evaluate, settings: RunSettings, until: int, budget: int | None
     ) -> None:
         """It runs `until` a generation, or else until it has spent a `budget` of evaluations."""
-        archive = engine.archive
-        self._engine, self._call = engine, wrap_evaluate(evaluate, archive.measure_dim, archive.extras)
-        self.tasks, self.target = {EVALUATE: self._call.as_task()}, until
-        self._budget = budget
+        self._engine, self._evaluate, self._budget, self.target = engine, evaluate, budget, until
+        self._catch = settings.catch
+        self.resume()
         self.retarget()
-        self._problem = evaluate.core_for(archive) if isinstance(evaluate, NativeProblem) else None
-        is_whole_batch = not (
-            settings.is_parallel or settings.chunk_size or self.tasks[EVALUATE].one_at_a_time
-        )
-        self.has_shortcut, self._catch = is_whole_batch and not self._call.wants_seeds, settings.catch
+        self._problem = evaluate.core_for(engine.archive) if isinstance(evaluate, NativeProblem) else None
+        is_costly = settings.is_parallel or self.tasks[EVALUATE].one_at_a_time
+        self.has_shortcut = not (is_costly or settings.chunk_size or self._call.wants_seeds)
+        if is_costly:
+            engine.expect_costly_function()
+
+    def resume(self) -> None:
+        engine, breeder = self._engine, self._engine.proposer.breeder
+        self._call = wrap_evaluate(self._evaluate, engine.result_form(), engine.archive.solution_form)
+        self.tasks = {EVALUATE: self._call.as_task()} | ({BREED: breeder.as_task()} if breeder else {})
 
     @property
     def done(self) -> int:
         return self._engine.core.generation()
 
     def ask(self, active: Mapping[int, Job]) -> Job | None:
-        with self._engine.ledger.lock:
-            if self._budget is None or self.is_stopped:
-                return self._engine.next_job(active, 0 if self.is_stopped else self.target)
-            promised = self._engine.evaluations + sum(len(job.solutions) for job in active.values())
-            return self._engine.next_job(active, math.inf, max(0, self._budget - promised))
+        engine = self._engine
+        with engine.ledger.lock:
+            if self.is_stopped:
+                return engine.next_job(active, 0)
+            if self._budget is not None:
+                promised = engine.evaluations + sum(len(job.solutions) for job in active.values())
+                return engine.next_job(
+                    active, math.inf, Budget(max(0, self._budget - promised), self._budget, True)
+                )
+            rows = engine.proposer.usual_rows(engine.archive)
+            left = self.target - self.done - len(active)
+            return engine.next_job(active, self.target, Budget(left * rows, self.target * rows, False))
 
     def retarget(self) -> None:
         """A budget's target is the generation that spent it, or that will if the batches keep their size."""
@@ -51,17 +63,18 @@ class SearchPlan(Plan):
         if budget <= engine.evaluations:
             self.target = int(engine.core.history(0)[:, 0].searchsorted(budget)) + 1 if budget else 0
             return
-        rows = engine.emitters.rows or 1
+        rows = engine.proposer.usual_rows(engine.archive) if engine.emitters.rows else 1
         next_rows = engine.start.count if engine.start.is_due(self.done, self.done, engine.archive) else rows
         self.target = self.done + 1 + math.ceil(max(0, budget - engine.evaluations - next_rows) / rows)
 
     def arguments(self, job: Job) -> Columns:
+        self._engine.proposer.write_recipes(self._engine.core, self._engine.archive, job)
         return self._call.arguments(job.solutions, self._engine.seeds_key(job))
 
     def tell(self, job: Job) -> bool:
         with self._engine.ledger.lock:
             if is_open := job.id in self._engine.ledger.jobs:  # or else the callback has told it
-                self._engine.close_batch(job, *self._call.parts(job.results))
+                self._engine.close_with_columns(job, job.results)
         return is_open
 
     def reevaluate(self, task: str) -> None:
@@ -69,6 +82,8 @@ class SearchPlan(Plan):
 
     def note(self) -> str:
         stats = self._engine.archive.stats
+        if not stats.num_elites and stats.infeasible:
+            return "no feasible solution yet"
         return f"{stats.num_elites:,} elites, QD score {stats.qd_score:.6g}"
 
     def take_shortcut(self, most_generations: int, last_job: int, watch: FailureWatch) -> Outcome | None:

@@ -5,8 +5,9 @@ import time
 from qdfast import _core
 from qdfast._base import signals, users_code
 from qdfast.search.engine import Engine
-from qdfast.search.evaluation.functions import EvaluateCall, unpack
+from qdfast.search.evaluation.functions import EvaluateCall
 from qdfast.search.evaluation.jobs import Job
+from qdfast.search.evaluation.results import unpack
 from qdfast.search.evaluation.tasks import SLOW_SECONDS, ErrorTypes, Outcome
 from qdfast.search.failure_watch import FailureWatch, has_failure
 
@@ -30,16 +31,17 @@ def run_cheap_generations(
     )
     first, deadline = core.generation(), now() + _BURST_SECONDS
     for number in range(first, first + generations):
-        solutions, rows, started = core.ask(store, number), None, now()
+        solutions, rows, started = core.ask(store, None, number), None, now()
         try:
             answer = unpack(users_code.call(call.evaluate, solutions.copy()))
             signals.raise_if_swallowed()
             try:
-                rows = checked_rows(solutions, *answer) if now() - started < SLOW_SECONDS else None
+                if answer.violation is None and now() - started < SLOW_SECONDS:
+                    rows = checked_rows(solutions, answer.objective, answer.measures, answer.fields)
             except TypeError, ValueError:  # perhaps every row failed; `checked` knows more
                 rows = None
             if rows is None:
-                outcome = Outcome(len(solutions), call.checked(answer, len(solutions)))
+                outcome = Outcome(len(solutions), call.results.checked(answer, len(solutions)))
         except BaseException as error:
             rows, outcome = None, Outcome()
             outcome.note_error(error, catch)
@@ -48,7 +50,7 @@ def run_cheap_generations(
             engine.ledger.open(Job(number, solutions))
             return outcome
         with lock:
-            _, value = core.tell(store, rows)
+            _, value = core.tell(store, rows, None)
         if has_failure(value):
             watch.note(rows[1], rows[2], len(value))
         del solutions, answer, rows  # so that the next batch reuses their memory, which is in the cache

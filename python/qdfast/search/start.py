@@ -1,7 +1,8 @@
 """The solutions that a search begins with, before its emitters have anything to work from."""
 
+from typing import Any
+
 import numpy as np
-from numpy.typing import ArrayLike
 
 from qdfast._base import checks
 from qdfast._base.checks import Floats
@@ -14,11 +15,11 @@ _DEFAULT_COUNT = 128
 
 
 class Start:
-    def __init__(self, initial: int | ArrayLike | None, space: Space, emitters: EmitterGroup) -> None:
+    def __init__(self, initial: Any, space: Space, emitters: EmitterGroup) -> None:
         self._space, self._emitters = space, emitters
         self.initial: int | Floats | None
         if initial is not None and not np.isscalar(initial):
-            self.initial = checks.within("initial", initial, space.bounds)
+            self.initial = space.rows("initial", initial)
         elif initial is not None and not space.is_boxed:
             raise ValueError("a number of initial solutions needs finite bounds to draw them from")
         else:

@@ -7,9 +7,9 @@ import numpy as np
 
 from qdfast._base import checks
 from qdfast._base.checks import Array, Floats
+from qdfast.archives.extras import VIOLATION
 from qdfast.search import comparison
-from qdfast.search.evaluation.functions import FIELD_PREFIX
-from qdfast.search.evaluation.jobs import Columns, Job
+from qdfast.search.evaluation.jobs import FIELD_PREFIX, OBJECTS, Columns, Job
 from qdfast.storage import State
 
 MOST_EVALUATIONS = 3
@@ -49,11 +49,11 @@ class Witness:
 
     @property
     def has_valid_probes(self) -> bool:
-        return bool(self.probes and np.isfinite(self.probes[0].results["objective"]).all())
+        return bool(self.probes and _says_something(self.probes[0].results).all())
 
     def learn(self, job: Job, *, is_whole: bool) -> None:
         assert job.finished is not None
-        valid = np.flatnonzero(job.finished & np.isfinite(job.results["objective"]))
+        valid = np.flatnonzero(job.finished & _says_something(job.results))
         if len(valid):
             is_small = is_whole and len(job.solutions) < MOST_EVALUATIONS and self._job >= 0
             probes = [_probe(job, row) for row in _telling_rows(job, valid)]
@@ -61,7 +61,10 @@ class Witness:
             self._job = max(job.id, 0) if is_whole else self._job
         elif is_whole and not self.probes and job.id >= 0 and not job.replaces_elites:
             # A run of nothing but failures is stale too once its function is mended.
-            self.probes = [_probe(job, row) for row in range(min(len(job.solutions), MOST_EVALUATIONS))]
+            rows = (
+                np.arange(len(job.solutions)) if job.objects is None else np.flatnonzero(job.objects != b"")
+            )
+            self.probes = [_probe(job, row) for row in rows[:MOST_EVALUATIONS]]
 
     def find_change(self, evaluate: Callable[[Columns], Columns], suspicion: Suspicion) -> str | None:
         """Describe a result that the function no longer gives. The first difference is evaluated again."""
@@ -109,7 +112,10 @@ class Witness:
     @classmethod
     def from_state(cls, state: State) -> Self:
         def columns(saved: State, required: str) -> Columns:
-            rows = {name: checks.numeric(name, saved[name]) for name in (required, *saved)}
+            rows = {
+                name: saved[name].astype(np.bytes_) if name == OBJECTS else checks.numeric(name, saved[name])
+                for name in (required, *saved)
+            }
             return {name: checks.shaped(name, row, (1, *row.shape[1:])) for name, row in rows.items()}
 
         witness = cls(state["name"], state["fingerprint"])
@@ -132,9 +138,17 @@ class Witness:
         return varying
 
 
+def _says_something(results: Columns) -> Array:
+    """Which rows have an objective, or else a violation."""
+    has_objective = np.isfinite(results["objective"])
+    return np.asarray(
+        has_objective | (results[VIOLATION] > 0).any(axis=1) if VIOLATION in results else has_objective
+    )
+
+
 def _telling_rows(job: Job, valid: Array) -> list[int]:
     """The first valid row, which no luck selected; the best; and the one farthest from both."""
-    rows = [valid[0], valid[job.results["objective"][valid].argmax()]]
+    rows = [valid[0], valid[np.nan_to_num(job.results["objective"][valid], nan=-np.inf).argmax()]]
     candidates = valid[:: len(valid) // 256 + 1]
     with np.errstate(all="ignore"):
         genes = job.solutions[[*rows, *candidates]]
@@ -145,7 +159,10 @@ def _telling_rows(job: Job, valid: Array) -> list[int]:
 
 def _probe(job: Job, row: int) -> Probe:
     return Probe(
-        *({name: column[[row]] for name, column in part.items()} for part in (job.arguments, job.results))
+        *(
+            {name: column[[row]] for name, column in part.items()}
+            for part in (job.arguments_of(job.task), job.results)
+        )
     )
 
 
@@ -154,7 +171,8 @@ def _values(results: Columns, like: Probe, names: list[str]) -> Floats:
     count, parts = len(results["objective"]), []
     for name in names:
         fits = name in results and results[name].shape[1:] == like.results[name].shape[1:]
-        parts.append(
-            results[name].reshape(count, -1) if fits else np.full((count, like.results[name].size), np.nan)
-        )
-    return np.where(np.isfinite(results["objective"])[:, None], np.hstack(parts, dtype=float), np.nan)
+        blank = np.full((count, like.results[name].size), 0.0 if name == VIOLATION else np.nan)
+        values = results[name].reshape(count, -1) if fits else blank
+        counts = _says_something(results) if name == VIOLATION else np.isfinite(results["objective"])
+        parts.append(np.where(counts[:, None], values, np.nan))
+    return np.hstack(parts, dtype=float)

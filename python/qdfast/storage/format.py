@@ -115,7 +115,8 @@ def difference(saved: Any, given: Any, name: str = "settings") -> str | None:
         prefix = f"{name}." if name.endswith("]") else ""
         pairs = [(saved.get(key), given.get(key), prefix + key) for key in saved | given]
     elif isinstance(saved, list | tuple) and isinstance(given, list | tuple) and len(saved) == len(given):
-        pairs = [(*pair, f"{name}[{index}]") for index, pair in enumerate(zip(saved, given, strict=True))]
+        items = enumerate(zip(saved, given, strict=True))
+        pairs = [(*pair, f"{name}[{_label(pair[0], index)!r}]") for index, pair in items]
     elif isinstance(saved, list | tuple) and isinstance(given, list | tuple):
         return f"{name} has {len(saved)} entries there and {len(given)} here"
     elif isinstance(saved, np.ndarray) or isinstance(given, np.ndarray):
@@ -123,6 +124,10 @@ def difference(saved: Any, given: Any, name: str = "settings") -> str | None:
     else:
         return None if saved == given else f"{name} is {saved!r} there and {given!r} here"
     return next(filter(None, (difference(*pair) for pair in pairs)), None)
+
+
+def _label(item: Any, index: int) -> str | int:
+    return (item.get("variable") if isinstance(item, dict) else None) or index
 
 
 def _map_leaves(tree: Any, change: Callable[[Any], Any]) -> Any:

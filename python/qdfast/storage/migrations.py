@@ -37,6 +37,11 @@ def _sample_rows(objective: Array) -> list[slice]:
     return [slice(row, row + 1) for row in dict.fromkeys(rows)]
 
 
+def _linear(ranges: Array) -> tuple[Array, list[bool], list[bool], bool]:
+    """The core's scale for plain ranges."""
+    return ranges, [False] * len(ranges), [False] * len(ranges), False
+
+
 def _cells_from_1(settings: State, measures: Array) -> Array:
     """Version 1 rounded a grid's edges, so that a whole number on one could fall into the cell below.
 
@@ -48,7 +53,7 @@ def _cells_from_1(settings: State, measures: Array) -> Array:
         edge = np.rint((measures - low) / width * dims).clip(1, np.maximum(dims - 1, 1))
     places = np.minimum(edge - (measures < low + edge / dims * width), dims - 1).astype(np.int64)
     cells = np.ravel_multi_index(tuple(places.T), tuple(dims))
-    right = _core.Archive.grid((1, 0), dims.tolist(), ranges, (None, None)).index_of(measures)
+    right = _core.Archive.grid((1, 0), dims.tolist(), _linear(ranges), (None, None)).index_of(measures)
     taken, has_moved = set(cells.tolist()), True
     while has_moved:  # each move may free the right cell of another
         has_moved = False
@@ -65,22 +70,34 @@ def _archive_from_1(state: State) -> State:
     settings, elites = state["settings"], state["elites"]
     objective, measures, ranges = elites["objective"], elites["measures"], settings["ranges"]
     index, extents = np.arange(len(objective)), []
+    settings = settings | {"minimize": False}
     if "metric" in settings:
         settings = settings | {"distinct": False}
     else:
+        settings = settings | {"objectives": 1, "front_size": 32, "noisy": False}
         outside = ((measures < ranges[:, 0]) | (measures > ranges[:, 1])).sum(axis=0)
         reach = measures.min(axis=0, initial=np.inf), measures.max(axis=0, initial=-np.inf)
         extents = np.column_stack([*reach, outside]).tolist()
     if "dims" in settings:
         index = _cells_from_1(settings, measures)
     if "centroids" in settings:
-        settings = settings | {"follow": None}
-        index = _core.Archive.cvt((1, 0), settings["centroids"], ranges, (None, None), None).index_of(
-            measures
-        )
+        settings = settings | {"follow": None, "measure_dim": len(ranges), "metric": "euclidean"}
+        index = _core.Archive.cvt(
+            (1, 0), settings["centroids"], _linear(ranges), (None, None), None
+        ).index_of(measures)
     return state | {
         "settings": settings,
-        "elites": elites | {"index": index, "share_of_minimum": np.zeros(len(objective))},
+        "elites": elites
+        | {
+            "index": index,
+            "share_of_minimum": np.zeros(len(objective)),
+            "details": np.empty((0, 0)),
+        },
+        "reserve": None,
+        "solution_form": None,
+        "learned": {"measure_names": [], "extra_fields": settings["extra_fields"]},
+        "infeasible": 0,
+        "summary": [],
         "offered": len(objective),
         "objective_min_ever": float(objective.min(initial=np.inf)),
         # The thresholds cannot move with their minimum, since its share in each was not kept.
@@ -118,7 +135,7 @@ def _search_from_1(state: State) -> State:
             "solutions": pending["solutions"],
             "shares": shares,
         }
-        jobs.append(job | {"replaces_elites": False, "finished": None, "results": {}})
+        jobs.append(job | {"replaces_elites": False, "objects": None, "finished": None, "results": {}})
     # Elites that the user added beforehand need not come from this function.
     is_own = not settings["the number and the summed objective of the starting elites"][0]
     samples = [
@@ -128,9 +145,33 @@ def _search_from_1(state: State) -> State:
         )
         for row in (_sample_rows(elites["objective"]) if is_own else [])
     ]
-    classes = {"archive": None, "emitters": [each.get("name") for each in settings["emitters"]]}
+    classes = {
+        "archive": None,
+        "emitters": [each.get("name") for each in settings["emitters"]],
+        "functions": [],
+    }
+    # Every elite filled one cell, and counted in full.
+    history = np.reshape(state["history"], (-1, 5))[:, [0, 1, 2, 3, 4, 2, 3, 2]]
+    none = {name: elites[name][:0] for name in ("solution", "objective", "measures", "extra")}
+    trials = {
+        "keep": None,
+        "is_costly": False,
+        "outdated_rows": 0,
+        "rows": none | {"violation": np.empty((0, 0))},
+    }
+    misses = {
+        "units": np.empty(0),
+        "closest": none["solution"],
+        "totals": np.empty(0),
+        "record": [np.inf, 0],
+        "guides": None,
+    }
     return state | {
-        "settings": settings | {"scheduler": None},
+        "settings": settings | {"scheduler": None, "variables": None, "objects": None},
+        "history": history,
+        "trials": trials,
+        "near_misses": misses,
+        "settled": 0,
         "progress": [0, len(jobs)],
         "classes": classes,
         "emitters": [[emitter] for emitter in emitters],
@@ -167,6 +208,7 @@ def _autove_from_1(state: State) -> State:
     if not state["search"]:
         return state | {"progress": [0, 0], "ledger": _ledger_from_1([], [])}
     search = _search_from_1(state["search"])
+    search["trials"]["keep"] = False
     jobs, elites = search.pop("ledger")["jobs"], search["archive"]["elites"]
     is_latent = settings["search"] == "latent"
     # Then the objective saw each bitmap before it was made solid, and that one is not kept.
@@ -179,7 +221,12 @@ def _autove_from_1(state: State) -> State:
         arguments, results = {"solutions": elites["solution"][row]}, {"objective": elites["objective"][row]}
         (arguments if is_latent else results)["bitmap"] = image
         samples.append((arguments, results))
-    return state | {"search": search, "progress": search["progress"], "ledger": _ledger_from_1(jobs, samples)}
+    return state | {
+        "search": search,
+        "history": search["history"],
+        "progress": search["progress"],
+        "ledger": _ledger_from_1(jobs, samples),
+    }
 
 
 def _meta_evolution_from_1(state: State) -> State:

@@ -12,8 +12,8 @@ from qdfast.storage.format import State
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
-def write_csv(path: Path, rows: Sequence[State]) -> None:
-    names = column_names(rows)
+def write_csv(path: Path, rows: Sequence[State], names: Sequence[str] | None = None) -> None:
+    names = column_names(rows) if names is None else names
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(map(_inert, names))

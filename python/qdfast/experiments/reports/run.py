@@ -7,7 +7,7 @@ from matplotlib.colorizer import Colorizer
 from matplotlib.colors import to_hex
 
 from qdfast._base.checks import Array, Floats
-from qdfast.archives.base import flat_columns
+from qdfast.archives.columns import flat_columns
 from qdfast.experiments.runs.folder import SUMMARY, read_arrays, read_json
 from qdfast.explorer.page import data_url, write_page
 from qdfast.images.writing import as_png, to_picture

@@ -1,7 +1,7 @@
-"""The forms that a user's `evaluate` may take, and what it may return."""
+"""The forms that a user's `evaluate` may take."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -10,22 +10,23 @@ import numpy as np
 
 from qdfast._base import checks, users_code
 from qdfast._base.checks import Array, Floats
-from qdfast.archives.extras import Extras
-from qdfast.search.evaluation.jobs import EVALUATE, Columns, failures, join
+from qdfast.archives.extras import VIOLATION
+from qdfast.search.evaluation.jobs import EVALUATE, Columns
+from qdfast.search.evaluation.results import SEQUENCES, Result, ResultForm, unpack, wrong_form
 from qdfast.search.evaluation.tasks import Task
+from qdfast.space import Objects, Vectors
+from qdfast.space.objects import read_object
 
 Evaluate = Callable[..., Any]
-Evaluated = tuple[Any, Any, Mapping[str, Any]]
 
-FIELD_PREFIX = "field "
-"""Marks the columns of extra fields."""
-_SEQUENCES, _REALS = (tuple, list), (float, np.floating)  # a union would be built anew for every solution
+_REALS = (float, np.floating)  # a union would be built anew for every solution
 
 
 def one_at_a_time(function: Callable[..., Any]) -> Evaluate:
     """Turn a function of one solution into an `evaluate` of a batch.
 
-    The function returns (objective, measures) and perhaps a dict of extra fields, or just NaN or None for a
+    The function gets a vector, or a dict if the variables have names, or one of your objects. It returns
+    (objective, measures) and perhaps a dict of extra fields, or a `Result`, or just NaN or None for a
     failure. If it has a parameter named `seed` that you have given no value, it gets an int that follows
     from the search's seed.
     """
@@ -39,34 +40,44 @@ class _OneAtATime:
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function, self.wants_seeds = function, users_code.asks_for(function, "seed")
 
-    def __call__(self, solutions: Floats, seeds: Array | None = None) -> Evaluated:
-        parts = [failures(0)]
-        for row in (slice(row, row + 1) for row in range(len(solutions))):
-            objective, measures, fields = self.call_one(solutions[row], None if seeds is None else seeds[row])
-            found = {} if measures is None else {"measures": measures, **_prefixed(fields)}
-            parts.append({name: column.copy() for name, column in {"objective": objective, **found}.items()})
-        whole = join(parts)
-        return whole["objective"], whole.get("measures"), fields_of(whole)
+    def __call__(self, solutions: Any, seeds: Array | None = None) -> tuple[Any, Any, dict[str, Any]]:
+        if isinstance(solutions, Mapping):
+            rows = zip(*(np.asarray(column).tolist() for column in solutions.values()), strict=True)
+            solutions = [dict(zip(solutions, row, strict=True)) for row in rows]
+        parts = []
+        for row in range(len(solutions)):
+            result = self.call_one(solutions[row], None if seeds is None else seeds[row], is_single=False)
+            fields = (
+                result.fields if result.violation is None else result.fields | {VIOLATION: result.violation}
+            )
+            parts.append(
+                _copied({"objective": result.objective, "measures": result.measures, "fields": fields})
+            )
+        whole = _stacked(parts) or {}
+        return whole.get("objective", np.empty(0)), whole.get("measures"), whole.get("fields", {})
 
-    def call_one(self, solutions: Floats, seeds: Array | None) -> Evaluated:
-        """For a batch of one."""
-        seed = {"seed": int(seeds[0])} if self.wants_seeds and seeds is not None else {}
-        result = users_code.call(self.function, solutions[0], **seed)
-        if not (isinstance(result, _SEQUENCES) and result):
-            return _lone_failure(result), None, {}
-        score = result[0] if isinstance(result[0], _REALS) else checks.score("objective", result[0])
-        if not math.isfinite(score):
-            return np.array([score]), None, {}
-        _, given, fields = unpack(result)
-        measures = checks.numeric("measures", math.nan if given is None else given)
-        if (fields or not measures.ndim) and np.isnan(measures).any():  # then the rest may be anything
-            return np.full(1, np.nan), None, {}
-        rows = {name: checks.numeric(name, value)[None] for name, value in fields.items()} if fields else {}
-        return (
-            np.array([score]),
-            measures if measures.ndim == 2 and len(measures) == 1 else measures[None],
-            rows,
-        )
+    def call_one(self, solution: Any, seed: int | None, *, is_single: bool) -> Result:
+        """The result for a batch of one. `is_single` says that there is one objective."""
+        named = {"seed": int(seed)} if self.wants_seeds and seed is not None else {}
+        answer = users_code.call(self.function, solution, **named)
+        if not (isinstance(answer, Result) or (isinstance(answer, SEQUENCES) and answer)):
+            return Result(_lone_failure(answer), None)
+        score = answer.objective if isinstance(answer, Result) else answer[0]
+        objective = np.array([score]) if isinstance(score, _REALS) else _objective_row(score, is_single)
+        has_failed = type(objective) is np.ndarray and objective.size == 1 and not math.isfinite(objective[0])
+        if has_failed and not _has_violation(answer):  # then the rest may be anything
+            return Result(objective, None)
+        given = unpack(answer)
+        result = Result(objective, _measures_row(given.measures))
+        has_gap = given.fields and type(result.measures) is np.ndarray and np.isnan(result.measures).any()
+        if has_gap or result.measures is None:
+            result.objective, result.measures = np.full(1, np.nan), None
+        if given.violation is not None:
+            result.violation = checks.numeric(VIOLATION, given.violation)[None]
+        if given.fields:
+            kept = (name for name in given.fields if result.measures is not None or name == VIOLATION)
+            result.fields = {name: checks.numeric(name, given.fields[name])[None] for name in kept}
+        return result
 
 
 @dataclass(frozen=True)
@@ -75,104 +86,130 @@ class EvaluateCall:
 
     evaluate: Evaluate
     wants_seeds: bool
-    measure_dim: int
-    extras: Extras | None
-    """None for meta-evolution, whose measures are base features and which keeps no extra fields."""
+    results: ResultForm
+    form: Vectors
+    """For objects it has only the codec, since each call brings their texts."""
 
-    def __call__(self, solutions: Floats, seeds: Array | None = None) -> Columns:
+    def __call__(
+        self, solutions: Floats, seeds: Array | None = None, objects: Array | None = None
+    ) -> Columns:
         count, evaluate = len(solutions), self.evaluate
         if self.wants_seeds and seeds is None:  # the solution was stored without its seed
-            seeds = _draw_seeds(None, count)
+            seeds = draw_seeds(None, count)
         if isinstance(evaluate, _OneAtATime):
-            return self.checked(evaluate.call_one(solutions, seeds), 1)
-        if self.wants_seeds:
-            return self.checked(unpack(users_code.call(evaluate, solutions, seeds=seeds)), count)
-        return self.checked(unpack(users_code.call(evaluate, solutions)), count)
+            single = (self.form.singles(solutions) if objects is None else self._read(objects))[0]
+            is_single = self.results.objectives.count == 1
+            return self.results.checked(
+                evaluate.call_one(single, None if seeds is None else seeds[0], is_single=is_single), 1
+            )
+        batch = self.form.batch(solutions) if objects is None else self._read(objects)
+        answer = users_code.call(evaluate, batch, **({"seeds": seeds} if self.wants_seeds else {}))
+        return self.results.checked(unpack(answer), count)
 
     def arguments(self, solutions: Floats, key: int) -> Columns:
         """What to call it with. `key` decides the seeds, for a function that wants them."""
         if self.wants_seeds:
-            return {"solutions": solutions, "seeds": _draw_seeds(key, len(solutions))}
+            return {"solutions": solutions, "seeds": draw_seeds(key, len(solutions))}
         return {"solutions": solutions}
-
-    def checked(self, answer: Evaluated, count: int) -> Columns:
-        scores, measures, fields = answer
-        # Copied, since the function may fill the same arrays again.
-        objective = checks.numeric("objective", scores).astype(np.float64)
-        if objective.shape not in ((count,), (count, 1)):
-            raise ValueError(
-                f"objective must have shape {(count,)}, got {objective.shape}: evaluate gets a batch with "
-                "one solution in each row, unless it is wrapped in one_at_a_time"
-            )
-        objective = objective.reshape(count)
-        if measures is None and not np.isfinite(objective).any():
-            return {"objective": objective}
-        name = "measures" if self.extras else "features"
-        results = {
-            "objective": objective,
-            "measures": checks.columns(name, measures, count, self.measure_dim).copy(),
-        }
-        if self.extras and (fields or self.extras.fields):
-            if not fields and np.isnan(results["measures"]).any(axis=1).all():
-                return failures(count)
-            return results | _prefixed(self.extras.checked(fields, objective, results["measures"]))
-        if fields:
-            raise ValueError(f"meta-evolution keeps no extra fields, but evaluate returned {list(fields)}")
-        return results
 
     def as_task(self) -> Task:
         is_wrapped = isinstance(self.evaluate, _OneAtATime)
         function = self.evaluate.function if isinstance(self.evaluate, _OneAtATime) else self.evaluate
-        return Task(EVALUATE, self, (function,), one_at_a_time=is_wrapped)
+        minimizes = self.results.objectives.minimize[0]
+        return Task(
+            EVALUATE,
+            self,
+            (function,),
+            is_wrapped,
+            shown=self._shown,
+            vet=self.results.vet,
+            minimizes=minimizes,
+        )
 
-    def parts(self, results: Columns) -> tuple[Floats, Floats, Columns]:
-        """The objective, measures and extra fields of a complete job, with zeros if every row failed."""
-        objective, fields = results["objective"], self.extras.fields if self.extras else {}
-        if "measures" in results:
-            return objective, results["measures"], fields_of(results) if fields else {}
-        blanks = {name: np.zeros((len(objective), *shape), dtype) for name, (shape, dtype) in fields.items()}
-        return objective, np.zeros((len(objective), self.measure_dim)), blanks
+    def _shown(self, arguments: Columns) -> Sequence[Any] | Array:
+        return (
+            self._read(arguments["objects"])
+            if "objects" in arguments
+            else self.form.singles(arguments["solutions"])
+        )
+
+    def _read(self, texts: Array) -> list[Any]:
+        assert isinstance(self.form, Objects)
+        return [read_object(text, self.form.codec) for text in texts.tolist()]
 
 
-def wrap_evaluate(evaluate: Evaluate, measure_dim: int, extras: Extras | None) -> EvaluateCall:
+def wrap_evaluate(evaluate: Evaluate, results: ResultForm, form: Vectors) -> EvaluateCall:
     checks.function("evaluate", evaluate)
-    if isinstance(evaluate, _OneAtATime):
-        return EvaluateCall(evaluate, evaluate.wants_seeds, measure_dim, extras)
-    return EvaluateCall(evaluate, users_code.asks_for(evaluate, "seeds"), measure_dim, extras)
+    wants_seeds = (
+        evaluate.wants_seeds if isinstance(evaluate, _OneAtATime) else users_code.asks_for(evaluate, "seeds")
+    )
+    return EvaluateCall(
+        evaluate, wants_seeds, results, Objects(form.codec) if isinstance(form, Objects) else form
+    )
 
 
-def fields_of(results: Columns) -> Columns:
-    marked = (name for name in results if name.startswith(FIELD_PREFIX))
-    return {name.removeprefix(FIELD_PREFIX): results[name] for name in marked}
-
-
-def _lone_failure(result: Any) -> Floats:
-    """The objective of a function that returned nothing else, which only a failure may do."""
-    with suppress(TypeError, ValueError):
-        if not math.isfinite(score := checks.score("objective", result)):
-            return np.array([score])
-    raise _wrong_form(result)
-
-
-def _draw_seeds(key: int | None, count: int) -> Array:
+def draw_seeds(key: int | None, count: int) -> Array:
     return np.random.default_rng(key).integers(2**31, size=count)
 
 
-def _prefixed(fields: Mapping[str, Array]) -> Columns:
-    return {FIELD_PREFIX + name: column for name, column in fields.items()}
+def _lone_failure(answer: Any) -> Floats:
+    """The objective of a function that returned nothing else, which only a failure may do."""
+    with suppress(TypeError, ValueError):
+        if not math.isfinite(score := checks.score("objective", answer)):
+            return np.array([score])
+    raise wrong_form(answer)
 
 
-def unpack(result: Any) -> Evaluated:
-    if isinstance(result, _SEQUENCES):
-        if len(result) == 2:
-            return result[0], result[1], {}
-        if len(result) == 3 and isinstance(result[2], Mapping):
-            return result[0], result[1], result[2]
-    raise _wrong_form(result)
+def _has_violation(answer: Any) -> bool:
+    if isinstance(answer, Result):
+        return answer.violation is not None
+    return len(answer) == 3 and isinstance(answer[2], Mapping) and VIOLATION in answer[2]
 
 
-def _wrong_form(result: Any) -> TypeError:
-    got = f"{len(result)} values" if isinstance(result, _SEQUENCES) else type(result).__name__
-    return TypeError(
-        f"evaluate must return (objective, measures) and perhaps a dict of extra fields, got {got}"
+def _objective_row(given: Any, is_single: bool) -> Any:
+    if isinstance(given, Mapping):
+        return {name: [value] for name, value in given.items()}
+    values = checks.numeric("objective", math.nan if given is None else given)
+    if is_single and values.size > 1:
+        raise ValueError(
+            f"objective must be one number, got shape {values.shape}; for several, give "
+            f"objectives={values.size}"
+        )
+    return values.reshape(1, -1) if values.size > 1 else np.array([checks.score("objective", values)])
+
+
+def _measures_row(given: Any) -> Any:
+    """None if they are missing."""
+    if isinstance(given, Mapping):
+        return {name: [value] for name, value in given.items()}
+    measures = checks.numeric("measures", math.nan if given is None else given)
+    if not measures.ndim and np.isnan(measures):
+        return None
+    return measures if measures.ndim == 2 and len(measures) == 1 else measures[None]
+
+
+def _copied(part: Any) -> Any:
+    if isinstance(part, dict):
+        return {name: _copied(value) for name, value in part.items()}
+    return part.copy() if isinstance(part, np.ndarray) else part
+
+
+def _stacked(parts: list[Any], name: str = "") -> Any:
+    """Joins batches of one: arrays, lists or dicts of those. A missing row is NaN, None or zeros."""
+    given = [part for part in parts if part is not None]
+    if any(isinstance(part, dict) for part in given):
+        dicts = [part if isinstance(part, dict) else {} for part in parts]
+        return {
+            key: _stacked([each.get(key) for each in dicts], key)
+            for key in dict.fromkeys(key for each in dicts for key in each)
+        }
+    if not given or isinstance(given[0], list):
+        return [part and part[0] for part in parts] if given else None
+    model = max(given, key=np.size)
+    blank = np.full_like(model, np.nan if name == "objective" else 0)
+    return np.concatenate(
+        [
+            blank if part is None or (name == "objective" and part.size < model.size) else part
+            for part in parts
+        ]
     )

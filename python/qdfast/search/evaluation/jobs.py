@@ -16,6 +16,12 @@ Columns = dict[str, Array]
 
 EVALUATE = "evaluate"
 """The task of most jobs."""
+BREED = "breed"
+"""The task that makes a job's objects, before they are evaluated."""
+OBJECTS = "objects"
+"""The column of their texts."""
+FIELD_PREFIX, MEASURE_PREFIX = "field ", "measure "
+"""These mark the columns of extra fields, and of measures whose names the run has to learn."""
 
 
 class Share(NamedTuple):
@@ -35,6 +41,10 @@ class Job:
     finished: NDArray[np.bool_] | None = None
     """Which rows have results, once some have."""
     is_complete = False
+    objects: Array | None = None
+    """In a search over objects, the text of each. It is empty until the object has been made."""
+    recipes: Columns
+    """What `BREED` is called with."""
     results: Columns
     arguments: Columns
     """What the task is called with. It follows from the rest, so files do not keep it."""
@@ -49,9 +59,25 @@ class Job:
     def missing_rows(self) -> NDArray[np.intp]:
         return np.arange(len(self.solutions)) if self.finished is None else np.flatnonzero(~self.finished)
 
+    def unmade_rows(self) -> NDArray[np.intp]:
+        """Those that still wait for their object."""
+        rows = self.missing_rows()
+        return rows[:0] if self.objects is None else rows[self.objects[rows] == b""]
+
+    def arguments_of(self, task: str) -> Columns:
+        if task == BREED:
+            return self.recipes
+        return self.arguments if self.objects is None else self.arguments | {OBJECTS: self.objects}
+
     def record(self, rows: NDArray[np.intp], results: Columns) -> None:
-        """Keep the results of some rows. A column that a row lacks holds zeros."""
+        """Keep the results of some rows, or their objects, or both."""
         count = len(self.solutions)
+        if OBJECTS in results:
+            results, made = results.copy(), {} if self.objects is None else {OBJECTS: self.objects}
+            place({OBJECTS: results.pop(OBJECTS)}, rows, made, count)
+            self.objects = made[OBJECTS]
+            if not results:
+                return
         if self.finished is None:
             if len(rows) == count:
                 self.results, self.finished, self.is_complete = results, np.ones(count, bool), True
@@ -63,7 +89,10 @@ class Job:
 
     def cut(self, rows: int) -> None:
         """Keep the first rows. An emitter that loses some of its own is not told of the rest."""
-        self.solutions = self.solutions[:rows]
+        self.solutions, self.objects = (
+            self.solutions[:rows],
+            None if self.objects is None else self.objects[:rows],
+        )
         self.shares = [share for share in self.shares if share.stop <= rows]
 
     def take_over(self, earlier: Self) -> None:
@@ -72,6 +101,9 @@ class Job:
             self.cut(len(earlier.solutions))  # its budget may have been smaller
         if earlier.task == self.task and earlier.solutions.shape == self.solutions.shape:
             self.solutions = earlier.solutions
+            if earlier.objects is not None:
+                made = np.flatnonzero(earlier.objects != b"")
+                self.record(made, {OBJECTS: earlier.objects[made]})
             if earlier.finished is not None:
                 self.results, self.finished, self.is_complete = (
                     earlier.results,
@@ -88,6 +120,7 @@ class Job:
             "id": self.id,
             "task": self.task,
             "solutions": self.solutions,
+            "objects": None if self.objects is None else self.objects.copy(),
             "shares": [list(share) for share in self.shares],
             "replaces_elites": self.replaces_elites,
             "finished": None if self.finished is None else self.finished.copy(),
@@ -103,6 +136,8 @@ class Job:
             checks.instance("task", state["task"], str),
             bool(state["replaces_elites"]),
         )
+        if state["objects"] is not None:
+            job.objects = checks.shaped("objects", state["objects"].astype(np.bytes_), (len(solutions),))
         if state["finished"] is not None:
             rows = np.flatnonzero(checks.shaped("finished", state["finished"], (len(solutions),)))
             results = {"objective": state["results"]["objective"], **state["results"]}
@@ -125,11 +160,16 @@ def join(parts: list[Columns]) -> Columns:
 
 
 def place(part: Columns, rows: NDArray[np.intp] | slice, whole: Columns, count: int) -> None:
-    """Copy `part` into these rows of `whole`, which gains any column that it lacks."""
+    """Copy `part` into these rows of `whole`, which gains any column that it lacks.
+
+    Rows without a value get NaN as measures and as real fields, and else zeros.
+    """
     for name, column in part.items():
         kept = whole.get(name)
         if kept is None:
             kept = np.zeros((count, *column.shape[1:]), column.dtype)
+            if column.dtype.kind == "f" and name.startswith(("measure", "objective", FIELD_PREFIX)):
+                kept[:] = np.nan
         elif kept.shape[1:] != column.shape[1:]:
             shapes = f"{kept.shape[1:]} and {column.shape[1:]}"
             raise ValueError(f"{name} must have the same shape for every solution, got {shapes}")

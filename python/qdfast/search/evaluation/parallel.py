@@ -77,7 +77,7 @@ class ParallelEvaluator(Evaluator):
                 del self._running[future]
                 if (outcome := future.result()).count:
                     with suppress(ValueError):  # a result that does not fit is reported when it comes again
-                        self.record(part.job, part.rows[: outcome.count], outcome.results, 0)
+                        self.keep(part._replace(rows=part.rows[: outcome.count]), outcome.results, 0)
 
     def close(self) -> None:
         for future in self._running:
@@ -92,9 +92,9 @@ class ParallelEvaluator(Evaluator):
             part = self.next_part(0 if timeout else len(self.waiting[0].rows) / (self.settings.workers or 1))
             limit = timeout and timeout * len(part.rows)
             if self._pool:
-                future = self._pool.submit(part.job.task, part.arguments(), part.call_size, timeout=limit)
+                future = self._pool.submit(part.task, part.arguments(), part.call_size, timeout=limit)
             elif executor:
-                call = self.tasks[part.job.task].call
+                call = self.tasks[part.task].call
                 future = executor.submit(
                     partial(make_calls, call, part.arguments(), part.call_size, self.settings.catch)
                 )

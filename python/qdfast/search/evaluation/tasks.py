@@ -3,12 +3,14 @@
 import pickle
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 from qdfast._base import signals, users_code
+from qdfast._base.checks import Array
 from qdfast.search.evaluation.jobs import Columns, join
 
 SLOW_SECONDS = 0.002
@@ -28,6 +30,11 @@ class Task:
     one_at_a_time: bool = False
     stays_here: bool = False
     """Whether it runs in this process even when there are workers."""
+    shown: Callable[[Columns], Sequence[Any] | Array] = itemgetter("solutions")
+    """The solutions in some arguments, as the user knows them."""
+    vet: Callable[[Columns], None] | None = None
+    """Raises if results do not fit the earlier ones."""
+    minimizes: bool = False
 
 
 @dataclass

@@ -1,0 +1,59 @@
+"""The archive that suits a number of measures."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from qdfast._base import checks
+from qdfast.archives.base import Archive
+from qdfast.archives.cells import CellArchive, CVTArchive, Dims, GridArchive
+from qdfast.archives.measures import Measures
+from qdfast.archives.voronoi import VoronoiArchive
+from qdfast.storage import State
+
+_DEFAULT_SIDES = {1: 100, 2: 50, 3: 14, 4: 7}
+DEFAULT_CELLS = 1024
+
+
+def cell_archive(
+    settings: State,
+    ranges: Any,
+    measure_dim: int | None,
+    *,
+    dims: Dims | None,
+    cells: int | None,
+    metric: str,
+    follow: int | None,
+) -> CellArchive:
+    """A grid for a few measures, and else a CVT, whose cells `follow` the solutions if the measures are many.
+
+    `settings` are the arguments that both take.
+    """
+    if dims is not None and (cells is not None or metric == "cosine"):
+        other = "cells=" if cells is not None else 'metric="cosine"'
+        raise TypeError(f"give dims= for a grid or {other} for a CVT archive, not both")
+    if dims is not None:
+        return GridArchive(**settings, ranges=ranges, dims=dims)
+    measures = Measures(ranges, measure_dim, is_cosine=metric == "cosine")
+    has_few_measures = measures.dim in _DEFAULT_SIDES and not measures.is_cosine
+    if cells is None and (has_few_measures or measures.choices):
+        side = _DEFAULT_SIDES.get(measures.dim) or max(2, round(DEFAULT_CELLS ** (1 / measures.dim)))
+        return GridArchive(**settings, ranges=ranges, dims=[side] * measures.dim)
+    count = checks.integer("cells", DEFAULT_CELLS if cells is None else cells)
+    own: State = {
+        "measure_dim": measures.dim,
+        "metric": metric,
+        "follow": None if has_few_measures else follow,
+    }
+    return CVTArchive(**settings, **own, ranges=ranges, centroids=count)
+
+
+def archive_for(measures: int | Mapping[str, None], settings: State, sizes: State) -> Archive:
+    """For a number of measures or their names, with learned ranges.
+
+    `sizes` has a Voronoi archive's own arguments, or else the last three of `cell_archive`.
+    """
+    dim = measures if isinstance(measures, int) else len(measures)
+    ranges = None if isinstance(measures, int) or sizes["metric"] == "cosine" else measures
+    if "capacity" in sizes:
+        return VoronoiArchive(**settings, **sizes, measure_dim=dim, ranges=ranges or "auto")
+    return cell_archive(settings, ranges, dim, dims=None, **sizes)

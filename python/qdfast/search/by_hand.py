@@ -1,0 +1,46 @@
+"""Asking and telling outside `run`, where the user does the evaluating."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from qdfast._base import checks
+from qdfast._base.checks import Array
+from qdfast.search.engine import Engine
+from qdfast.search.evaluation.jobs import Columns, Job
+from qdfast.search.evaluation.results import Result, unpack
+from qdfast.search.failure_watch import has_failure
+from qdfast.space import Objects
+from qdfast.space.objects import read_object
+
+
+def solutions(engine: Engine, job: Job) -> Any:
+    """As a function of a batch would get them. Objects that are yet to be made are made here."""
+    form, breeder = engine.archive.solution_form, engine.proposer.breeder
+    if not (isinstance(form, Objects) and breeder):
+        return form.batch(job.solutions.copy())
+    engine.proposer.write_recipes(engine.core, engine.archive, job)
+    for row in job.unmade_rows()[:, None]:
+        if engine.lacking:
+            raise ValueError(engine.lacking)
+        job.record(row, breeder(**{name: column[row] for name, column in job.recipes.items()}))
+    assert job.objects is not None
+    return [read_object(text, form.codec) for text in job.objects.tolist()]
+
+
+def tell(
+    engine: Engine, job: Job, objective: Any, measures: Any, fields: dict[str, Any]
+) -> tuple[dict[str, Array], Columns | None]:
+    """Returns what the archive said, and the results if some have failed."""
+    count, archive = len(job.solutions), engine.archive
+    has_known_fields = fields.keys() == archive.extras.fields.keys()
+    if engine.is_plain and has_known_fields and not (measures is None or isinstance(measures, Mapping)):
+        added = engine.close_batch(job, objective, measures, fields)
+        if not has_failure(added["value"]):
+            return added, None
+        places = checks.columns("measures", measures, count, archive.measure_dim)
+        return added, {"objective": checks.scores("objective", objective, count), "measures": places}
+    is_whole = measures is None and not fields and isinstance(objective, Result | tuple)
+    result = unpack(objective if is_whole else (objective, measures, fields))
+    results = engine.result_form().checked(result, count)
+    added = engine.close_with_columns(job, results)
+    return added, results if has_failure(added["value"]) else None

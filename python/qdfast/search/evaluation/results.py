@@ -1,0 +1,200 @@
+"""What a user's function may return, and the columns that a job keeps of it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from qdfast._base import checks
+from qdfast._base.checks import Array
+from qdfast.archives.extras import VIOLATION, Extras, checked_violation, specs_of
+from qdfast.archives.measures import Measures, measure_column
+from qdfast.archives.objectives import Objectives
+from qdfast.archives.store import infeasible_rows
+from qdfast.search.evaluation.jobs import FIELD_PREFIX, MEASURE_PREFIX, Columns
+from qdfast.space import Real
+from qdfast.space.variables import check_names, refuse_other_names
+
+OBJECTIVES = "objectives"
+"""The column of several objectives. Beside it, "objective" has the first, or NaN if any is not finite."""
+SEQUENCES = (tuple, list)  # a union would be built anew for every solution
+
+
+class Result:
+    """What your function returns if a pair (objective, measures) is not enough.
+
+    From a function of a batch, each part has a row for each solution.
+
+    Args:
+        objective: A number. With several objectives, a list of them or a dict by name.
+        measures: A list, or a dict by name.
+        violation: How far a constraint is broken, or a list with that for each constraint. The solution is
+            feasible if none is above 0. An infeasible one may leave its objective and measures as None.
+        fields: Further numbers or arrays, to keep with each elite and trial.
+    """
+
+    __slots__ = ("fields", "measures", "objective", "violation")
+
+    def __init__(self, objective: Any, measures: Any, *, violation: Any = None, **fields: Any) -> None:
+        self.objective, self.measures, self.violation, self.fields = objective, measures, violation, fields
+
+    def __repr__(self) -> str:
+        named = self.fields if self.violation is None else {VIOLATION: self.violation, **self.fields}
+        others = "".join(f", {name}={value!r}" for name, value in named.items())
+        return f"Result({self.objective!r}, {self.measures!r}{others})"
+
+
+def unpack(answer: Any) -> Result:
+    if isinstance(answer, SEQUENCES):
+        if len(answer) == 2:
+            return Result(*answer)
+        if len(answer) == 3 and isinstance(answer[2], Mapping):
+            result = Result(answer[0], answer[1])
+            result.fields = dict(answer[2])
+            return result
+    elif isinstance(answer, Result):
+        return answer
+    raise wrong_form(answer)
+
+
+def wrong_form(answer: Any) -> TypeError:
+    got = f"{len(answer)} values" if isinstance(answer, SEQUENCES) else type(answer).__name__
+    return TypeError(
+        "evaluate must return (objective, measures) and perhaps a dict of extra fields, or a "
+        f"qd.Result, got {got}"
+    )
+
+
+class ResultForm:
+    """Checks results against what is known of them, and learns the rest from the first."""
+
+    def __init__(
+        self,
+        objectives: Objectives,
+        measures: Measures | None,
+        extras: Extras | None,
+        *,
+        by_name: bool = True,
+    ) -> None:
+        """`measures` is None until their number is known, and `extras` is None for meta-evolution.
+
+        With `by_name`, each measure that comes by name gets a column of its own, which tells the run its
+        name.
+        """
+        self.objectives, self._measures, self._extras, self._by_name = objectives, measures, extras, by_name
+        self.are_fields_declared = bool(extras and extras.fields)
+        self._shapes: dict[str, dict[str, tuple[int, ...]]] = {}
+
+    def checked(self, result: Result, count: int) -> Columns:
+        """Copies, since the function may fill the same arrays again."""
+        fields, violation = result.fields, result.violation
+        if violation is not None:
+            violation = checked_violation(violation, count)
+        elif fields and self._extras:
+            fields, violation = self._extras.split_violation(fields, count)  # type: ignore[assignment]
+        if self._extras is None and (fields or violation is not None):
+            what = (
+                f"extra fields, but evaluate returned {list(fields)}"
+                if fields
+                else "constraints (violation=)"
+            )
+            raise ValueError(f"meta-evolution keeps no {what}")
+        is_left_out = result.objective is None and violation is not None
+        columns = self._objective(np.full(count, np.nan) if is_left_out else result.objective, count)
+        if violation is not None:
+            columns[VIOLATION] = violation.copy()
+        if result.measures is not None or _wanted_rows(columns).any():
+            columns |= self._measure_columns(result.measures, count)
+            if fields or self.are_fields_declared:
+                columns |= self._field_columns(fields, columns)
+        self.vet(columns)
+        return columns
+
+    def vet(self, columns: Columns) -> None:
+        """Refuse results that do not fit the earlier ones. Each worker has seen only its own."""
+        if len(columns) == 2 and "measures" in columns and self._measures and not self._shapes:
+            return
+        for kind in "measure", FIELD_PREFIX, VIOLATION:
+            shapes = {name: column.shape[1:] for name, column in columns.items() if name.startswith(kind)}
+            if shapes and (earlier := self._shapes.setdefault(kind, shapes)) != shapes:
+                raise ValueError(
+                    f"every result must have the same form, but one had {_listed(earlier)} and another "
+                    f"{_listed(shapes)}"
+                )
+
+    def expect_constraints(self, count: int) -> None:
+        self._shapes[VIOLATION] = {VIOLATION: (count,)}
+
+    def _objective(self, given: Any, count: int) -> Columns:
+        if self.objectives.count > 1:
+            values = self.objectives.checked(given, count).copy()
+            return {
+                "objective": np.where(np.isfinite(values).all(axis=1), values[:, 0], np.nan),
+                OBJECTIVES: values,
+            }
+        if isinstance(given, Mapping):
+            given = self.objectives.checked(given, count)
+        objective = checks.numeric("objective", given).astype(np.float64)
+        if objective.shape not in ((count,), (count, 1)):
+            advice = (
+                f"for several objectives, give objectives={objective.shape[1]}"
+                if objective.ndim == 2 and len(objective) == count
+                else (
+                    "evaluate gets a batch with one solution in each row, unless it is wrapped in "
+                    "one_at_a_time"
+                )
+            )
+            raise ValueError(f"objective must have shape {(count,)}, got {objective.shape}: {advice}")
+        return {"objective": objective.reshape(count)}
+
+    def _measure_columns(self, given: Any, count: int) -> Columns:
+        known = self._measures
+        if not isinstance(given, Mapping):
+            if known and known.choices:
+                raise TypeError(
+                    f"the measure {known.choices[0]!r} is a Choice, so return the measures as a dict"
+                )
+            name = "measures" if self._extras else "features"
+            width = known.dim if known else _width(checks.numeric(name, given))
+            return {"measures": checks.columns(name, given, count, width).copy()}
+        if self._extras is None:
+            raise TypeError("meta-evolution takes its features as an array, and not by name")
+        if known and not self._by_name:
+            return {"measures": known.checked(given, count)}
+        if known and known.names:
+            refuse_other_names("the measures", given, known.names)
+        names = known.check_new_names(given) if known else check_names("the measures", given)
+        variables = [known.variable(axis) if known else Real() for axis in range(len(names))]
+        pairs = zip((known and known.names) or names, variables, strict=True)
+        return {
+            MEASURE_PREFIX + name: measure_column(name, each, given[name], count).copy()
+            for name, each in pairs
+        }
+
+    def _field_columns(self, fields: Mapping[str, Any], columns: Columns) -> Columns:
+        """Rows that cannot become elites may leave them out, and failed ones may hold anything."""
+        measures = np.column_stack([column for name, column in columns.items() if name.startswith("measure")])
+        rows = np.isfinite(columns["objective"]) if fields else _wanted_rows(columns)
+        if not np.isfinite(measures[rows]).all(axis=1).any():
+            return {}
+        extras = self._extras if self._extras and self._extras.fields else Extras(specs_of(fields))
+        checked = extras.checked(fields, columns["objective"], measures)
+        return {FIELD_PREFIX + name: column for name, column in checked.items()}
+
+
+def with_prefix(prefix: str, columns: Columns) -> Columns:
+    return {name.removeprefix(prefix): column for name, column in columns.items() if name.startswith(prefix)}
+
+
+def _wanted_rows(columns: Columns) -> Array:
+    """Those that may become elites."""
+    is_valid = np.isfinite(columns["objective"])
+    return np.asarray(is_valid & ~infeasible_rows(columns[VIOLATION]) if VIOLATION in columns else is_valid)
+
+
+def _width(measures: Array) -> int:
+    return checks.integer("the number of measures", measures.shape[1] if measures.ndim > 1 else 1)
+
+
+def _listed(shapes: Mapping[str, tuple[int, ...]]) -> str:
+    return ", ".join(f"{name} of shape {shape}" if shape else name for name, shape in shapes.items())
