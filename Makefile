@@ -7,7 +7,7 @@ export PYO3_PYTHON := $(BIN)/python
 RUST_SOURCES := Cargo.toml Cargo.lock $(shell find rust -name '*.rs' -o -name Cargo.toml)
 
 BENCHES := bench bench-sizes bench-scaling bench-scores bench-defaults bench-workers \
-	bench-families bench-differences bench-meta bench-meta-controls
+	bench-forms bench-families bench-differences bench-meta bench-meta-controls
 
 .PHONY: demo test test-lowest lint check-wheel api-docs $(BENCHES)
 
@@ -20,7 +20,7 @@ demo: .venv/built
 
 test: lint
 	cargo test --locked
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2
 
 # Every dependency at its lower bound, in an environment of its own.
 LOWEST := .venv/lowest
@@ -65,6 +65,9 @@ bench-meta-controls:
 
 bench-workers:
 	$(BENCH) benches/workers.py
+
+bench-forms:
+	$(BENCH) benches/forms.py $(ARGS)
 
 bench-families:
 	$(BENCH) benches/families.py $(ARGS)

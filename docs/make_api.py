@@ -30,6 +30,7 @@ INTERNAL = {
     *("own_class", "totals", "checked_rows", "apply_rule", "operator", "snap", "rows"),
     *(
         "is_plain",
+        "are_fields_declared",
         "take_solution_form",
         "learn_form",
         "share_reference",

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 
 import qdfast as qd
+from small_forms import Problem, crossover, mutate
 from small_problems import ARCHIVES, BOUNDS, Shrinking, area, bowl, boxes, mixed_search
 
 IMAGES = boxes(np.random.default_rng(0).random((20, 2)))
@@ -33,7 +34,18 @@ def autove(generations=2, **running):
     )
 
 
+FORMS = {
+    "named": Problem(["named", "learned", "minimize", "constrained", "noisy", "fields"]),
+    "objects": Problem(["objects", "cosine", "several"]),
+}
+
+
+def with_forms(name, evaluations=100, **running):
+    return FORMS[name].run(evaluations=evaluations, **running)
+
+
 LONGER_RUNS = {"search": (search, 7), "meta": (meta, 8050), "autove": (autove, 6)}
+LONGER_RUNS |= {name: (partial(with_forms, name), 200) for name in FORMS}
 """Each script that takes `checkpoint=`, with a larger budget."""
 
 
@@ -60,17 +72,24 @@ def stored_objects():
     evolved = meta()
     yield from {"search": asked, "meta": evolved, "autove": autove()}.items()
     yield from {"database": evolved.database, "feature-map": evolved.feature_map}.items()
+    yield from ((name, with_forms(name)) for name in FORMS)
     yield "vae", qd.VAE(latent_dim=2).fit(IMAGES, epochs=2)
 
 
 def outcome(run):
     history = getattr(run, "search", run).history
-    return run.archive.data() | {f"history {name}": column for name, column in history.items()}
+    numeric = {name: column for name, column in run.archive.data().items() if column.dtype != object}
+    return numeric | {f"history {name}": column for name, column in history.items()}
+
+
+def load(path):
+    functions = {"mutate": mutate, "crossover": crossover} if path.stem == "objects" else {}
+    return qd.load(path, emitters=[Shrinking()], **functions)
 
 
 def continue_by_loading(path):
     """Load a file, use it further, and return the arrays that this gives."""
-    loaded = qd.load(path, emitters=[Shrinking()])
+    loaded = load(path)
     budget = LONGER_RUNS.get(path.stem, (None, None))[1]
     match path.stem:
         case "search":
@@ -79,6 +98,8 @@ def continue_by_loading(path):
             return outcome(loaded.run(bowl, count_elites, evaluations=budget))
         case "autove":
             return outcome(loaded.run(area, render=boxes, generations=budget))
+        case "named" | "objects":
+            return outcome(loaded.run(qd.one_at_a_time(FORMS[path.stem].evaluate_one), evaluations=budget))
         case "vae":
             exact = qd.VAE.from_state(loaded.get_state() | {"precision": "float32", "device": "cpu"})
             return {"latents": exact.encode(IMAGES), "decoded": exact.decode(np.eye(2))}

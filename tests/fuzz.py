@@ -25,6 +25,8 @@ import qdfast as qd
 from qdfast import cli
 from qdfast._base import users_code
 from qdfast.experiments.options import AutoVEOptions, MetaOptions
+from small_forms import BOUNDS as NAMED
+from small_forms import Problem, crossover, mutate
 from small_problems import ARCHIVES, BOUNDS, RANGES, BestPerCell, Shrinking, area, bowl, boxes, mixed_search
 
 MEMORY, SECONDS = 6 << 30, 30
@@ -85,10 +87,63 @@ CLEAN = ValueError, TypeError, IndexError, OSError, RuntimeError, MemoryError
 ROWS, POSES, IMAGES = np.zeros((3, 4)), np.full((3, 8), 0.5), boxes(np.full((3, 2), 0.5))
 
 
+def calls_with_forms():
+    yield qd.Real, {"low": 1, "high": 2, "log": True}
+    yield qd.Integer, {"low": 1, "high": 2, "log": False}
+    yield qd.Choice, {"options": [1, 2]}
+    yield qd.hypervolume, {"points": np.eye(2), "reference": [0, 0], "minimize": False}
+    keeping = {"objectives": 2, "minimize": True, "front_size": 3, "noisy": True, "qd_score_offset": None}
+    yield qd.GridArchive, keeping | {"solution_dim": 4, "dims": {"a": 3}, "ranges": {"a": None}}
+    yield qd.CVTArchive, keeping | {"solution_dim": 4, "centroids": 3, "measure_dim": 2, "metric": "cosine"}
+    small = {"evaluations": 30, "batch_size": 10}
+    named, objects = Problem(["named", "constrained", "noisy", "fields"]), Problem(["objects", "several"])
+    start = dict.fromkeys(("x0", "sigma", "initial", "warm_start", "keep_trials", "cells"))
+    yield partial(named.run, **small), named.options() | start | {"dims": (3, 3), "metric": "euclidean"}
+    yield lambda entry: named.run(**small, bounds=NAMED | {"more": entry}), {"entry": (0, 1)}
+    yield lambda entry: named.run(**small, ranges={"a": entry, "b": None}), {"entry": (0, 1)}
+    yield (
+        partial(objects.run, **small),
+        {"initial": [(0,) * 4], "mutate": mutate, "crossover": crossover, "codec": None},
+    )
+    yield (
+        lambda child: objects.run(evaluate_one=lambda _: ([0, 0], [0, 0]), mutate=lambda *_: child, **small),
+        {"child": 1},
+    )
+    for forms in [], ["named", "learned", "noisy"], ["several", "learned"]:
+        result = {
+            "objective": [1, 1] if "several" in forms else 1,
+            "measures": [0, 0],
+            "violation": None,
+            "more": 1,
+        }
+        yield (
+            lambda forms=forms, **parts: Problem(forms).run(
+                evaluate_one=lambda _: qd.Result(**parts), **small
+            ),
+            result,
+        )
+    for problem in named, objects:
+        search = problem.run(**small)
+        yield search.archive.rebin, {"dims": (2, 2), "ranges": None, "cells": None}
+        yield search.trials, {"return_type": "dict"}
+        yield search.to_csv, {"path": "trials.csv"}
+        yield (
+            partial(qd.rescore, evaluate=qd.one_at_a_time(problem.evaluate_one)),
+            {"search": search, "samples": 1, "seed": 0},
+        )
+        yield qd.compare, {"runs": {"a": search}, "ranges": None, "dims": None, "qd_score_offset": "auto"}
+    yield (
+        partial(drawn, qd.plot.fronts),
+        {"archive": search, "objectives": (0, 1), "colour_by": 0, "cmap": "gray"},
+    )
+    yield partial(drawn, qd.plot.compare), {"runs": {"a": search}, "metric": "coverage"}
+
+
 def calls():
     """Each public callable with good arguments. Methods come with a fresh object."""
     shared = {"solution_dim": 4, "qd_score_offset": 0, "extra_fields": None, "seed": 0, "ranges": RANGES}
     cells = shared | {"learning_rate": 0.5, "threshold_min": 0}
+    yield from calls_with_forms()
     yield qd.GridArchive, cells | {"dims": (3, 3)}
     yield qd.CVTArchive, cells | {"centroids": 5, "follow": 2}
     yield qd.VoronoiArchive, shared | {"measure_dim": 2, "capacity": 5, "metric": "hamming", "distinct": True}

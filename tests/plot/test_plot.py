@@ -88,3 +88,51 @@ def test_an_edge_that_measures_have_passed_is_drawn_as_open():
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("mass\n(spans 496 to 1,463, with 25% outside)", "share")
     assert ax.get_xticklabels()[-1].get_text() == "≥ 700"
     assert (ax.get_xlim(), ax.get_ylim(), len(ax.patches)) == ((0, 721), (0, 1), 1)
+
+
+def test_names_scales_choices_and_the_users_sign_are_drawn():
+    ranges = {
+        "cost in $ or $": qd.Real(1, 1e4, log=True),
+        "kind": qd.Choice(["$a^$", "b"]),
+        "n": qd.Integer(0, 1),
+    }
+    archive = qd.GridArchive(solution_dim=1, dims=(4, 2, 2), ranges=ranges, minimize=True)
+    archive.add(
+        [[0]] * 3, [5, 3, 7], {"cost in $ or $": [2, 2, 500], "kind": ["b", "b", "$a^$"], "n": [0, 1, 1]}
+    )
+    ax = qd.plot.heatmap(archive, ax=Figure().add_subplot())
+    ax.figure.savefig(io.BytesIO())
+    assert (ax.get_xlabel(), ax.get_xscale()) == ("cost in $ or $", "log")
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["$a^$", "b"]
+    assert ax.collections[0].get_array().filled(0).tolist() == [[0, 0, 7, 0], [3, 0, 0, 0]]
+    assert "lower is better" in ax.figure.axes[1].get_ylabel()
+    sliced = qd.plot.heatmap(archive, measures=["n"], at={"kind": "b"}, ax=Figure().add_subplot())
+    assert sliced.images[0].get_array().tolist() == [[5, 3]]
+
+
+def test_fronts_and_their_hypervolumes_are_drawn():
+    archive = qd.GridArchive(
+        solution_dim=1,
+        dims=[2],
+        ranges=[(0, 2)],
+        objectives=["x", "y"],
+        minimize=[False, True],
+        qd_score_offset=(0, 9),
+    )
+    archive.add([[0]] * 3, [[3, 8], [1, 2], [1, 4]], [0, 0, 1])
+    ax = qd.plot.fronts(archive, ax=Figure().add_subplot())
+    _, lines, rings = ax.collections
+    assert [line.tolist() for line in lines.get_segments()] == [[[1, 2], [3, 8]], [[1, 4]]]
+    assert (rings.get_offsets().tolist(), ax.get_ylabel()) == ([[3, 8], [1, 2]], "y (lower is better)")
+    assert qd.plot.heatmap(archive, ax=Figure().add_subplot()).images[0].get_array().tolist() == [[9, 5]]
+
+
+def test_a_comparison_has_a_line_and_a_band_for_each_label():
+    runs = {
+        "_a $x^$": [mixed_search(seed=seed).run(bowl, 5) for seed in range(3)],
+        "b": mixed_search().run(bowl, 3),
+    }
+    ax = qd.plot.compare(runs, "coverage", ax=Figure().add_subplot())
+    ax.figure.savefig(io.BytesIO())
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == list(runs)
+    assert (len(ax.collections), ax.lines[1].get_ydata()[-1]) == (2, runs["b"].archive.stats.coverage)

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 import qdfast as qd
-from fixture_scripts import LONGER_RUNS, continue_by_loading, count_elites, outcome
+from fixture_scripts import LONGER_RUNS, continue_by_loading, count_elites, load, outcome
 from qdfast import storage
 from qdfast.experiments.studies import STUDIES, conductor
 from qdfast.storage import migrations
-from small_problems import Shrinking, area, bowl, boxes
+from small_problems import area, bowl, boxes
 
 FILES = sorted((Path(__file__).parents[1] / "data").glob("format-*/*.npz"))
 RUNS = [path for path in FILES if path.stem in LONGER_RUNS]
@@ -37,12 +37,14 @@ def contained(saved, state):
     if isinstance(saved, list):
         return all(contained(*pair) for pair in zip(saved, state, strict=True))
     return (
-        np.array_equal(saved(), state(), equal_nan=True) if callable(saved) else np.array_equal(saved, state)
+        np.array_equal(saved(), state(), equal_nan=True)
+        if callable(saved)
+        else np.array_equal(saved, state, equal_nan=np.asarray(saved).dtype.kind == "f")
     )
 
 
 def test_this_version_has_its_files():
-    assert len([path for path in FILES if path.parent.name == f"format-{storage.FORMAT_VERSION}"]) == 10
+    assert len([path for path in FILES if path.parent.name == f"format-{storage.FORMAT_VERSION}"]) == 12
 
 
 @pytest.mark.parametrize(
@@ -55,7 +57,7 @@ def test_a_finished_run_of_a_study_still_counts(folder):
 
 @pytest.mark.parametrize("path", FILES, ids=name_of)
 def test_it_opens_whole_and_works(path):
-    loaded = qd.load(path, emitters=[Shrinking()])
+    loaded = load(path)
     with storage.reading(path) as (_, saved):
         assert contained(saved, loaded.get_state())
     match path.stem:
@@ -65,6 +67,8 @@ def test_it_opens_whole_and_works(path):
             assert loaded.run(bowl, count_elites, evaluations=5000).evaluations == 5000
         case "autove":
             assert loaded.run(area, render=boxes, generations=3).search.evaluations == 20
+        case "named" | "objects":
+            assert len(loaded.trials()["failed"]) == 100 > len(loaded.archive.to_pandas()) > 0
         case "vae":
             assert loaded.decode(loaded.encode(boxes(np.eye(2)))).shape == (2, 20, 24)
         case "database":

@@ -4,9 +4,9 @@ import math
 import numbers
 import os
 import secrets
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeIs
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -97,6 +97,11 @@ def flags(name: str, value: object, count: int) -> list[bool]:
     if len(given) != count or not all(isinstance(flag, bool | np.bool_) for flag in given):
         raise TypeError(f"{name} must be True or False, or a list of {count} of those, got {value!r}")
     return [bool(flag) for flag in given]
+
+
+def has_names(value: object) -> TypeIs[Mapping[str, Any]]:
+    """Quick for an array, which an abstract class is not."""
+    return type(value) is not np.ndarray and isinstance(value, Mapping)
 
 
 def seed(value: object) -> int:

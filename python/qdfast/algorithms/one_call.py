@@ -198,8 +198,7 @@ def _warn_of_misfits(search: Search) -> None:
         )
     if not archive.empty and (failures := archive.stats.failures) > _NEARLY_ALL * search.evaluations > 0:
         users_code.warn(
-            f"{failures:,} of {search.evaluations:,} evaluations failed. If only a small region is "
-            "valid, return "
-            "a qd.Result with a violation= that leads there, give tighter bounds or a smaller sigma, or use "
-            "cma_me, which shortens its steps"
+            f"{failures:,} of {search.evaluations:,} evaluations failed. If only a small region is valid, "
+            "return a qd.Result with a violation= that leads there, give tighter bounds or a smaller sigma, "
+            "or use cma_me, which shortens its steps"
         )

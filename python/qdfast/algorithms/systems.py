@@ -22,6 +22,7 @@ from qdfast.meta.scoring import MetaFitness
 from qdfast.meta.system import GENERATIONS_PER_MAP, POPULATION, START_SIZE, Method, default_emitters
 from qdfast.search import Evaluate
 from qdfast.search.options import RunOptions, refuse_unknown, select
+from qdfast.space.variables import is_described
 from qdfast.storage import PathLike
 
 if TYPE_CHECKING:
@@ -97,7 +98,7 @@ def auto_voronoi_elites(
     `width` and `device` make a `VAE`, in place of `vae`. Every other argument is that of `AutoVE` or of
     `AutoVE.run`.
     """
-    _refuse_forms("auto_voronoi_elites", options)
+    _refuse_forms("auto_voronoi_elites", options, bounds=bounds)
     refuse_unknown(options, AutoVEOptions)
     settings = select(options, _AutoVESettings)
     sizes, names = select(options, _VAESizes), None
@@ -148,7 +149,7 @@ def meta_evolve(
     default. Below 200,000 evaluations, the default batches are smaller, so that 20 meta-generations fit, and
     below 20,000 so is the start.
     """
-    _refuse_forms("meta_evolve", options)
+    _refuse_forms("meta_evolve", options, bounds=bounds, ranges=ranges)
     refuse_unknown(options, MetaOptions)
     budget, settings = checks.integer("evaluations", evaluations), select(options, _MetaSettings)
     system = MetaEvolution(
@@ -160,7 +161,9 @@ def meta_evolve(
     )
 
 
-def _refuse_forms(method: str, options: Mapping[str, object]) -> None:
+def _refuse_forms(method: str, options: Mapping[str, object], **limits: object) -> None:
+    for name in (name for name, given in limits.items() if is_described(given)):
+        raise TypeError(f"{method} does not support names or variables in {name}=; give (low, high) pairs")
     for name in options.keys() & {"minimize", "noisy", "objectives", "mutate", "warm_start"}:
         advice = "negate the objective" if name == "minimize" else "map_elites does"
         raise TypeError(f"{method} does not support {name}=; {advice}")

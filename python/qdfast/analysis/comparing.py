@@ -6,19 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from qdfast._base import checks
+from qdfast._base import checks, users_code
 from qdfast._base.checks import Array, Floats
 from qdfast.archives import Archive, CellArchive, CVTArchive, GridArchive
 from qdfast.archives.base import Offset
 from qdfast.archives.cells import Dims
-from qdfast.archives.choosing import cell_archive
+from qdfast.archives.choosing import DEFAULT_CELLS, cell_archive
+from qdfast.archives.measures import Measures
 from qdfast.archives.rebinning import shared_settings
 from qdfast.search import Search
+from qdfast.search.reports import records
 from qdfast.space import Limits, Real
+from qdfast.space.variables import undescribe
 from qdfast.storage import State, difference
 
 Runs = Mapping[str, Search | Sequence[Search]]
-_POINTS = 200
+_POINTS, _MOST_ON_A_GRID = 200, 4
 
 
 def compare(
@@ -47,7 +50,7 @@ def compare(
     for archive in archives:
         if found := difference(_problem_of(first), _problem_of(archive)):
             raise ValueError(f"the runs must have the same objectives and measures, but {found}")
-    settings = shared_settings(first) | {"qd_score_offset": qd_score_offset}
+    settings: State = shared_settings(first) | {"qd_score_offset": qd_score_offset}
     if isinstance(qd_score_offset, str):
         checks.choice("qd_score_offset", qd_score_offset, ("auto",))
         worst = np.array([each.store.lowest_ever() for each in archives], float).min(axis=0, initial=0)
@@ -55,31 +58,22 @@ def compare(
     has_common_cells = (
         ranges is None and dims is None and all(_has_cells_of(first, each) for each in archives)
     )
-    if ranges is None:
-        ranges = _span(archives)
+    needs_replay = not has_common_cells or first.objective_form.count > 1
+    common = _common_cells(archives, settings, ranges, dims) if needs_replay else None
 
     rows: list[dict[str, Any]] = []
     for label, group in groups.items():
-        shortest = min(search.evaluations for search in group)
+        shortest = min(_replayable(search) if needs_replay else search.evaluations for search in group)
         marks = np.unique(np.linspace(0, shortest, _POINTS + 1).round().astype(np.int64))
-        scores = []
-        for search in group:
-            if has_common_cells and first.objective_form.count == 1:
-                scores.append(_from_history(search, marks, settings))
-            else:
-                scores.append(
-                    _replayed(
-                        search,
-                        marks,
-                        _common(search.archive, first, settings, ranges, dims, has_common_cells),
-                    )
-                )
+        curves = [
+            _from_history(search, marks, settings["qd_score_offset"])
+            if common is None
+            else _replayed(search, marks, common)
+            for search in group
+        ]
+        quartiles = np.quantile(curves, [0.25, 0.5, 0.75], axis=0).swapaxes(0, 1)
         row = {"label": np.full(len(marks), label, object), "evaluations": marks}
-        for name, (low, median, high) in zip(
-            ("qd_score", "coverage"),
-            np.quantile(scores, [0.25, 0.5, 0.75], axis=0).swapaxes(0, 1),
-            strict=True,
-        ):
+        for name, (low, median, high) in zip(("qd_score", "coverage"), quartiles, strict=True):
             row |= {name: median, f"{name}_low": low, f"{name}_high": high}
         rows.append(row)
     return {name: np.concatenate([row[name] for row in rows]) for name in rows[0]}
@@ -91,14 +85,19 @@ def _searches(label: object, group: Any) -> list[Search]:
 
 
 def _problem_of(archive: Archive) -> State:
-    measures = list(archive.measure_form.names) or archive.measure_dim
+    measures = sorted(archive.measure_form.names) or archive.measure_dim
     return archive.objective_form.settings | {"measures": measures}
 
 
 def _has_cells_of(first: Archive, archive: Archive) -> bool:
     def cells(each: CellArchive) -> State:
         own = each.centroids if isinstance(each, CVTArchive) else each.settings["dims"]
-        return {"ranges": each.present_ranges, "logs": each.measure_form.logs, "cells": own}
+        return {
+            "ranges": each.present_ranges,
+            "logs": each.measure_form.logs,
+            "names": each.measure_form.names,
+            "cells": own,
+        }
 
     if not (isinstance(first, CellArchive) and isinstance(archive, CellArchive)):
         return False
@@ -106,66 +105,94 @@ def _has_cells_of(first: Archive, archive: Archive) -> bool:
     return not has_moved and difference(cells(first), cells(archive)) is None
 
 
+def _axes_in(archive: Archive, names: Sequence[str]) -> list[int]:
+    """Runs may list the same measures in different orders."""
+    own = archive.measure_form
+    return [own.axis("ranges", name) for name in names] if names and own.names else list(range(own.dim))
+
+
 def _span(archives: Sequence[Archive]) -> Any:
     """Ranges that hold those of all the archives."""
     form = archives[0].measure_form
-    if form.is_cosine:
-        return None
-    lows = np.min([each.lower_bounds for each in archives], axis=0)
-    highs = np.max([each.upper_bounds for each in archives], axis=0)
-    variables = [
-        form.variable(axis)
-        if form.variable(axis).kind != Real.kind and not form.learned[axis]
-        else Real(low, high, log=form.logs[axis])
-        if low < high
-        else Real(0, 1)
-        for axis, (low, high) in enumerate(zip(lows.tolist(), highs.tolist(), strict=True))
-    ]
+    lows = np.min([each.lower_bounds[_axes_in(each, form.names)] for each in archives], axis=0)
+    highs = np.max([each.upper_bounds[_axes_in(each, form.names)] for each in archives], axis=0)
+    variables = []
+    for axis, (low, high) in enumerate(zip(lows.tolist(), highs.tolist(), strict=True)):
+        is_discrete = form.variable(axis).kind != Real.kind and not form.learned[axis]
+        is_log = form.logs[axis] and low > 0
+        variables.append(
+            form.variable(axis) if is_discrete else Real(low, high, log=is_log) if low < high else Real(0, 1)
+        )
     return dict(zip(form.names, variables, strict=True)) if form.names else variables
 
 
-def _common(
-    own: Archive, first: Archive, settings: State, ranges: Any, dims: Dims | None, has_common_cells: bool
-) -> Archive:
-    """An empty archive on the common cells, for the solutions of one run."""
-    settings = settings | {"solution_dim": own.solution_dim, "noisy": own.noisy}
-    if (
-        isinstance(first, CVTArchive)
-        and dims is None
-        and (has_common_cells or first.follow or first.metric == "cosine")
-    ):
-        return CVTArchive(**settings, centroids=first.centroids, ranges=ranges, metric=first.metric)
-    if dims is None and isinstance(first, GridArchive):
-        dims = first.dims.tolist()
-    metric = "cosine" if ranges is None else "euclidean"
-    cells = first.cells if dims is None and isinstance(first, CVTArchive) else None
-    return cell_archive(
-        settings, ranges, first.measure_dim, dims=dims, cells=cells, metric=metric, follow=None
+def _common_cells(
+    archives: Sequence[Archive], settings: State, ranges: Any, dims: Dims | None
+) -> CellArchive:
+    first = archives[0]
+    form, metric = (
+        first.measure_form,
+        "cosine" if first.measure_form.is_cosine and ranges is None else "euclidean",
     )
+    has_same_cells = ranges is None and all(_has_cells_of(first, each) for each in archives)
+    if ranges is None and metric != "cosine":
+        ranges = _span(archives)
+    if dims is None and isinstance(first, GridArchive):
+        sides = first.dims.tolist()
+        dims = (
+            dict(zip(form.names, sides, strict=True)) if form.names and isinstance(ranges, Mapping) else sides
+        )
+    own: State = {"ranges": ranges, "metric": metric}
+    if dims is None and isinstance(first, CVTArchive) and has_same_cells:
+        return CVTArchive(**settings, **own, centroids=first.centroids)
+    pooled = np.vstack(
+        [each.data("measures")[:, _axes_in(each, Measures(ranges, form.dim).names)] for each in archives]
+    )
+    if (
+        dims is None
+        and (metric == "cosine" or form.dim > _MOST_ON_A_GRID)
+        and len(pooled)
+        and not form.choices
+    ):
+        # Even cells would stay empty, so they lie where the elites of all the runs do.
+        return CVTArchive(**settings, **own, centroids=pooled[:: len(pooled) // (DEFAULT_CELLS + 1) + 1])
+    return cell_archive(settings, ranges, form.dim, dims=dims, cells=None, metric=metric, follow=None)
 
 
-def _from_history(search: Search, marks: Array, settings: State) -> Floats:
+def _from_history(search: Search, marks: Array, offset: float) -> Floats:
     """The QD score and the coverage at the last generation that had ended by each mark."""
-    records, archive = search.engine.core.history(0), search.archive
-    offset = archive.objective_form.signs[0] * checks.number("qd_score_offset", settings["qd_score_offset"])
-    curves = np.pad([records[:, 6] - records[:, 7] * offset, records[:, 5] / archive.cells], ((0, 0), (1, 0)))
-    return np.asarray(curves[:, records[:, 0].searchsorted(marks, side="right")])
+    past, archive = records(search.engine), search.archive
+    score = past.score - past.offset_weight * archive.objective_form.signs[0] * checks.number(
+        "qd_score_offset", offset
+    )
+    curves = np.pad([score, past.filled / archive.cells], ((0, 0), (1, 0)))
+    return np.asarray(curves[:, past.evaluations.searchsorted(marks, side="right")])
 
 
-def _replayed(search: Search, marks: Array, common: Archive) -> Floats:
+def _replayable(search: Search) -> int:
+    """The evaluations that its trials can play again."""
     engine = search.engine
-    stored = engine.trials.stored(engine.core, search.archive)
-    if len(stored["solution"]) < marks[-1] or engine.origin[0] or engine.trials.outdated_rows:
-        raise ValueError(
-            "these runs must be played again from their trials to share a scale, but one has not kept "
-            "them all "
-            "(keep_trials=True), or had a warm start or a changed function"
-        )
+    logged = engine.core.trial_sizes()[0]
+    advice = "runs on different cells are compared by their trials"
+    if engine.origin[0] or engine.trials.outdated_rows:
+        raise ValueError(f"{advice}, which do not tell of a warm start or a changed function")
+    if logged < search.evaluations:
+        if not logged:
+            raise ValueError(f"{advice}, but one has kept none; it needs keep_trials=True")
+        users_code.warn(f"{advice}, and one has kept only the first {logged:,}; keep_trials=True keeps all")
+    return logged
+
+
+def _replayed(search: Search, marks: Array, cells: CellArchive) -> Floats:
+    own = search.archive
+    settings: State = cells.settings | {"solution_dim": own.solution_dim, "noisy": own.noisy}
+    settings["ranges"] = undescribe(settings["ranges"])
+    archive = type(cells)(**settings)
+    stored = search.engine.trials.stored(search.engine.core, own)
+    stored["measures"] = stored["measures"].take(_axes_in(own, cells.measure_form.names), axis=1)
     curves = [(0.0, 0.0)]
-    for start, stop in itertools.pairwise(marks):
-        solution, objective, measures, violation = (
-            stored[name][start:stop] for name in ("solution", "objective", "measures", "violation")
-        )
-        common.store.add((solution, objective, measures, None), violation if violation.size else None)
-        curves.append((common.stats.qd_score, common.stats.coverage))
+    for rows in itertools.starmap(slice, itertools.pairwise(marks)):
+        batch = stored["solution"][rows], stored["objective"][rows], stored["measures"][rows], None
+        archive.store.add(batch, stored["violation"][rows] if stored["violation"].size else None)
+        curves.append((archive.stats.qd_score, archive.stats.coverage))
     return np.transpose(curves)

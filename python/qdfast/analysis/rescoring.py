@@ -50,6 +50,9 @@ def rescore(
 
     objective, objective_error = _mean_and_error(stored["objective"], is_whole)
     measures, measures_error = _mean_and_error(stored["measures"], is_whole)
+    for axis in source.measure_form.choices:  # which have no mean
+        picks = np.where(is_whole, stored["measures"][:, axis].reshape(is_whole.shape), np.nan)
+        measures[:, axis], measures_error[:, axis] = [_commonest(row) for row in picks], 0
     if violation is not None:
         mean_violation, _ = _mean_and_error(violation, ~np.isnan(violation).any(axis=1).reshape(-1, samples))
         objective[~(mean_violation <= 0).all(axis=1)] = np.nan
@@ -71,12 +74,17 @@ def _search_of(source: Archive, rows: Floats, seed: int | None) -> Search:
     given: dict[str, Any] = {"initial": form.batch(rows), "keep_trials": True, "seed": seed}
     if isinstance(form, Objects):
         return Search(archive, [ObjectEmitter()], mutate=_unchanged, codec=form.codec, **given)
-    bounds = undescribe(form.settings) if isinstance(form, Variables) else None
+    bounds = undescribe(form.get_state()["variables"]) if isinstance(form, Variables) else None
     return Search(archive, [GaussianEmitter(sigma=1)], bounds=bounds, **given)
 
 
 def _unchanged(parent: Any, rng: np.random.Generator) -> Any:
     return parent
+
+
+def _commonest(values: Floats) -> float:
+    distinct, counts = np.unique(values, return_counts=True, equal_nan=False)
+    return float(distinct[counts.argmax()])
 
 
 def _mean_and_error(values: Floats, counts: Array) -> tuple[Floats, Floats]:
@@ -86,8 +94,9 @@ def _mean_and_error(values: Floats, counts: Array) -> tuple[Floats, Floats]:
     # From the first sample, so that equal samples give exactly their value.
     first = grouped[np.arange(len(grouped)), counts.argmax(axis=1)]
     with np.errstate(all="ignore"):
-        mean = first + (masked - first[:, None]).mean(axis=1)
-        error = masked.std(axis=1, ddof=1) / np.sqrt(counts.sum(axis=1))[:, None]
+        offsets = masked - first[:, None]
+        mean = first + offsets.mean(axis=1)
+        error = offsets.std(axis=1, ddof=1) / np.sqrt(counts.sum(axis=1))[:, None]
     return mean.filled(np.nan).reshape(-1, *values.shape[1:]), error.filled(np.nan).reshape(
         -1, *values.shape[1:]
     )

@@ -75,7 +75,7 @@ class Archive(Frozen, Stored):
     is_stand_in: ClassVar[bool] = False
     """Whether it only holds the place of a user's archive that was not handed back to `load`."""
     noisy = False
-    favours_some = False
+    weighs_parents = False
     """Whether some elites are likelier than others to be parents."""
     learning_rate: float | None
     store: Store
@@ -153,6 +153,10 @@ class Archive(Frozen, Stored):
         """Whether a function's arrays go into it as they are, with nothing to decode or to repeat."""
         is_encoded = self.solution_form.names or isinstance(self.solution_form, Objects)
         return self.objective_form.is_plain and not (is_encoded or self.noisy or self.measure_form.choices)
+
+    @property
+    def are_fields_declared(self) -> bool:
+        return bool(self._given_fields)
 
     @property
     def field_list(self) -> list[str]:
@@ -298,7 +302,7 @@ class Archive(Frozen, Stored):
         """Rows of elites, as the core draws them: by crowding in a front, and outwards in learned ranges."""
         store, is_objects = self.store, isinstance(self.solution_form, Objects)
         has_own_rule = getattr(self.sample_elites, "__func__", None) is not Archive.sample_elites
-        if isinstance(store, _core.Archive) and (is_objects or (self.favours_some and not has_own_rule)):
+        if isinstance(store, _core.Archive) and (is_objects or (self.weighs_parents and not has_own_rule)):
             return store.parents(count, int(rng.integers(2**63)))
         if is_objects:  # which `sample_elites` would decode
             return store.fields(["solution"], rng.integers(len(self), size=count))["solution"]
@@ -380,20 +384,26 @@ class Archive(Frozen, Stored):
             each.names or isinstance(each, Objects) for each in (form, self.solution_form)
         ):
             raise ValueError(
-                "the archive holds solutions of other variables than this search's; use an empty "
-                "archive, and "
-                "give this one to warm_start"
+                "the archive holds solutions of other variables than this search's; use an empty archive, "
+                "and give this one to warm_start"
             )
         self._change_form(solution_form=form)
 
     def learn_form(self, measure_names: Sequence[str], fields: FieldSpecs) -> None:
-        """Take the measures' names and the extra fields, where it has none yet."""
-        extras = Extras(fields) if fields and not self.extras.fields else None
+        """Take the measures' names if it has none, and further extra fields unless some were declared."""
+        older = self.extras
+        is_wider = not self.are_fields_declared and fields.keys() - older.fields.keys()
+        extras = (
+            Extras(older.fields | {name: fields[name] for name in fields if name not in older.fields})
+            if is_wider
+            else older
+        )
         if measure_names:
             self.measure_form.take_names(measure_names)
-        if extras:
-            self.store.widen(extras.blank_row())
-        self._change_form(extras=extras or self.extras)
+        if is_wider:
+            packed = self.store.fields(["extra"], ranks := np.arange(self.store.kept()))["extra"]
+            self.store.set_extras(extras.repack(packed, older, len(ranks)), extras.row_bytes)
+        self._change_form(extras=extras)
 
     def share_reference(self) -> None:
         """Let the store know where hypervolumes are measured from."""
@@ -448,12 +458,15 @@ class Archive(Frozen, Stored):
         form = self.objective_form
         own = columns.estimate_columns(form.count) if self.noisy else {}
         if form.count == 1 and not self.noisy:
-            own["threshold"] = Column("threshold", form.flipped)
+            has_names = bool(self.solution_form.names or self.measure_form.names)
+            own["threshold"] = Column(
+                "threshold", form.flipped, is_redundant=has_names and self.learning_rate is None
+            )
         return self.columns_with(own | {"index": Column("index")})
 
     @property
     def _table_names(self) -> list[str]:
-        return [name for name, column in self._columns.items() if not column.is_repeated]
+        return [name for name, column in self._columns.items() if not column.is_redundant]
 
     @cached_property
     def _rng(self) -> np.random.Generator:

@@ -78,17 +78,17 @@ class CellArchive(Archive):
         rate = None if self._given_min is None else rate
         super().__init__(solution_dim, *forms, qd_score_offset, extra_fields, seed, rate)
         self.front_size = checks.integer("front_size", front_size, 1, _core.MAX_FRONT_SIZE)
-        self.favours_some = objectives.count > 1 or any(forms[1].learned)
+        self.weighs_parents = objectives.count > 1 or any(forms[1].learned)
         self.noisy = checks.instance("noisy", noisy, bool)
-        self._rule: tuple[float | None, float | None] | tuple[int, int, bool] = rate, -math.inf
+        self._rule: tuple[float | None, float | None] | tuple[int, int, bool, list[int]] = rate, -math.inf
         if noisy or objectives.count > 1:
             if self._given_min is not None:
+                option = "noisy=True" if noisy else f"objectives={objectives.count}"
                 raise TypeError(
-                    f"{'noisy=True' if noisy else f'objectives={objectives.count}'} does not work with "
-                    "the thresholds "
-                    "of CMA-MAE (learning_rate and threshold_min); use map_elites or cma_me"
+                    f"{option} does not work with the thresholds of CMA-MAE (learning_rate and "
+                    "threshold_min); use map_elites or cma_me"
                 )
-            self._rule = objectives.count, self.front_size, noisy
+            self._rule = objectives.count, self.front_size, noisy, forms[1].choices
         elif isinstance(self._given_min, float):
             self._rule = rate, float(objectives.signs[0]) * self._given_min
         elif rate is not None:  # without one, a guessed minimum could only turn solutions away

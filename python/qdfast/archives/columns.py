@@ -23,8 +23,8 @@ class Column(NamedTuple):
     source: str
     """The store's field that it comes from."""
     convert: Callable[[Array], Array] = np.asarray
-    is_repeated: bool = False
-    """Whether other columns give the same by name. Then flat tables leave it out."""
+    is_redundant: bool = False
+    """Whether other columns give the same. Then flat tables leave it out."""
 
 
 def columns_for(
@@ -55,7 +55,7 @@ def columns_for(
     for group in groups:
         _extend(columns, group.items())
     if measures.names and (errors := columns.get(MEASURES_ERROR)):
-        columns[MEASURES_ERROR] = errors._replace(is_repeated=True)
+        columns[MEASURES_ERROR] = errors._replace(is_redundant=True)
         by_name = enumerate(f"{name}_error" for name in measures.names)
         _extend(
             columns, ((name, Column(errors.source, partial(_entry, errors, axis))) for axis, name in by_name)

@@ -42,8 +42,29 @@ class Extras:
         others = {name: column for name, column in given.items() if name != VIOLATION}
         return others, checked_violation(given[VIOLATION], count)
 
-    def blank_row(self) -> bytes:
-        return b"".join(blank_column(1, *self.fields[name]).tobytes() for name in sorted(self.fields))
+    def completed(self, given: Mapping[str, Array], count: int) -> dict[str, Array]:
+        """With NaN or zeros for the fields that are not given."""
+        missing = ((name, *spec) for name, spec in self.fields.items() if name not in given)
+        return {
+            **given,
+            **{
+                name: np.full((count, *shape), np.nan if dtype.kind == "f" else 0, dtype)
+                for name, shape, dtype in missing
+            },
+        }
+
+    def repack(self, packed: NDArray[np.uint8], older: Extras, count: int) -> NDArray[np.uint8]:
+        """Rows that were packed when there were fewer fields."""
+        rows = np.empty(count, self._row)
+        for name, column in self.completed(
+            {name: older.unpack(packed, name) for name in older.fields}, count
+        ).items():
+            rows[name] = column
+        return (
+            rows.view(np.uint8).reshape(count, self.row_bytes)
+            if self.fields
+            else np.empty((count, 0), np.uint8)
+        )
 
     def checked(self, given: Mapping[str, ArrayLike], objective: Array, measures: Array) -> dict[str, Array]:
         """Copies of the fields of a batch, in their own types."""
@@ -78,18 +99,16 @@ class Extras:
         return np.ascontiguousarray(packed.reshape(-1).view(self._row)[name])
 
 
-def blank_column(count: int, shape: Sequence[int], dtype: np.dtype[Any]) -> Array:
-    """For rows that have no value."""
-    return np.full((count, *shape), np.nan if dtype.kind == "f" else 0, dtype)
-
-
 def specs_of(fields: Mapping[str, ArrayLike]) -> FieldSpecs:
     """Learned from a batch. A whole number may well be followed by a fraction, so it is kept as a real."""
-    arrays = {name: checks.numeric(name, column) for name, column in fields.items()}
-    return {
-        name: (array.shape[1:], np.float64 if array.dtype in (np.int64, np.longdouble) else array.dtype)
-        for name, array in arrays.items()
-    }
+    specs = {}
+    for name, column in fields.items():
+        array = checks.numeric(name, column)
+        if array.dtype.kind in "iu" and (np.abs(array) > 2**53).any():
+            raise ValueError(f"{name} has more digits than a real holds; declare it in extra_fields")
+        is_real = array.ndim < 2 or array.dtype in (np.int64, np.longdouble)
+        specs[name] = array.shape[1:], np.float64 if is_real else array.dtype
+    return specs
 
 
 def checked_violation(given: Any, count: int) -> Floats | None:

@@ -51,9 +51,7 @@ class Measures:
             ranges is None and not is_cosine
         ] * self.dim
         self.are_names_given = bool(self.names)
-        self.choices = [
-            name for name, each in zip(self.names, self._variables, strict=False) if isinstance(each, Choice)
-        ]
+        self.choices = [axis for axis, each in enumerate(self._variables) if isinstance(each, Choice)]
 
     @property
     def scale(self) -> tuple[Floats, list[bool], list[bool], bool]:
@@ -88,11 +86,8 @@ class Measures:
 
     def refuse_choices(self, archive: str) -> None:
         if self.choices:
-            raise TypeError(
-                f"the measure {self.choices[0]!r} is a Choice, which has no distances, so it needs a "
-                "grid and "
-                f"not {archive}"
-            )
+            name = self.names[self.choices[0]]
+            raise TypeError(f"the measure {name!r} is a Choice, so it needs a grid and not {archive}")
 
     def take_names(self, names: Iterable[object]) -> None:
         """Measures that have no names yet get those of the first result."""

@@ -36,7 +36,7 @@ class Totals(NamedTuple):
     elites: int
     objective_sum: float
     objective_max: float
-    """These two are of the first objective, as maximised."""
+    """These two are of a single objective, as maximised."""
     filled: int
     """The cells with one or more elites."""
     score: float
@@ -125,9 +125,9 @@ class Table:
         survivors = self._rule(pool, slice(0, None))[0] if len(self) else np.zeros(0, int)
         self._columns = {name: column[survivors] for name, column in pool.items()}
 
-    def widen(self, extra: bytes) -> None:
-        self._widths = *self._widths[:2], len(extra)
-        self._columns = self._columns | {"extra": np.tile(np.frombuffer(extra, np.uint8), (len(self), 1))}
+    def set_extras(self, extras: NDArray[np.uint8], row_bytes: int) -> None:
+        self._widths = *self._widths[:2], row_bytes
+        self._columns = self._columns | {"extra": extras}
 
     def clear(self) -> None:
         genes, measures, _ = self._widths

@@ -112,9 +112,10 @@ class CMAEmitter(BuiltIn):
         scores = RANKINGS[self._ranking](objective.reshape(*shape, -1)[..., 0], status, value)
         if "violation" in added:
             scores = -added["violation"].reshape(shape), *scores
+        earlier_mean = self._strategy.mean.copy() if self._margin else self._strategy.mean
         self._strategy.update(self._noise, np.lexsort([-score for score in reversed(scores)]))
         if self._margin:
-            self._margin.correct(self._strategy)
+            self._margin.correct(self._strategy, earlier_mean)
         if self._restarting.any() and not self._archive.empty:  # or nothing valid is known to be near
             first = value[self._restarting].ravel()[int(has_x0) :]
             self._tally[:, best_level(*self._tally)] += np.array([first.size, (first > -np.inf).sum()])

@@ -26,9 +26,11 @@ class Margin:
         centre = mean[:, None, self._places]
         samples[..., self._places] = centre + self.stretch[:, None] * (samples[..., self._places] - centre)
 
-    def correct(self, strategy: Strategy) -> None:
+    def correct(self, strategy: Strategy, earlier_mean: Floats) -> None:
         """After an update, give a sample the least chance of rounding to another integer than the mean."""
-        mean = strategy.mean[:, self._places] * self._unit
+        # Unlike in the paper, the mean's step is stretched as its samples were, so that it follows them.
+        before = earlier_mean[:, self._places]
+        mean = (before + self.stretch * (strategy.mean[:, self._places] - before)) * self._unit
         own = np.maximum(strategy.deviations()[:, self._places] * self._unit, 1e-100)
         value = np.where(self._is_log, 10 ** mean.clip(-1, 12), mean).round().clip(self._low, self._high)
         lower, upper = (np.log10(edge, out=edge, where=self._is_log) for edge in (value - 0.5, value + 0.5))

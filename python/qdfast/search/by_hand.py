@@ -1,6 +1,5 @@
 """Asking and telling outside `run`, where the user does the evaluating."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from qdfast._base import checks
@@ -16,7 +15,7 @@ from qdfast.space.objects import read_object
 def solutions(engine: Engine, job: Job) -> Any:
     """As a function of a batch would get them. Objects that are yet to be made are made here."""
     form, breeder = engine.archive.solution_form, engine.proposer.breeder
-    if not (isinstance(form, Objects) and breeder):
+    if not (breeder and isinstance(form, Objects)):
         return form.batch(job.solutions.copy())
     engine.proposer.write_recipes(engine.core, engine.archive, job)
     for row in job.unmade_rows()[:, None]:
@@ -32,8 +31,8 @@ def tell(
 ) -> tuple[dict[str, Array], Columns | None]:
     """Returns what the archive said, and the results if some have failed."""
     count, archive = len(job.solutions), engine.archive
-    has_known_fields = fields.keys() == archive.extras.fields.keys()
-    if engine.is_plain and has_known_fields and not (measures is None or isinstance(measures, Mapping)):
+    has_known_fields = fields.keys() == archive.extras.fields.keys() if fields else not archive.extras.fields
+    if engine.is_plain and has_known_fields and not (measures is None or checks.has_names(measures)):
         added = engine.close_batch(job, objective, measures, fields)
         if not has_failure(added["value"]):
             return added, None

@@ -11,8 +11,8 @@ from qdfast import _core
 from qdfast._base import checks, signals, users_code
 from qdfast._base.checks import Array, Floats
 from qdfast.archives import Archive, PendingArchive
-from qdfast.archives.extras import VIOLATION, blank_column, specs_of
-from qdfast.archives.store import Rows, failed_rows
+from qdfast.archives.extras import VIOLATION, Extras, specs_of
+from qdfast.archives.store import Rows, failed_rows, infeasible_rows
 from qdfast.emitters import Results
 from qdfast.search.evaluation.jobs import FIELD_PREFIX, MEASURE_PREFIX, Columns, Job
 from qdfast.search.evaluation.results import OBJECTIVES, ResultForm, with_prefix
@@ -46,7 +46,7 @@ class Engine:
     def note_origin(self) -> None:
         if not self.core.generation():
             totals = self.archive.totals
-            self.origin = [totals.elites, totals.objective_sum]
+            self.origin = [totals.elites, totals.objective_sum or totals.score]
 
     @property
     def evaluations(self) -> int:
@@ -56,15 +56,11 @@ class Engine:
         """What is known so far of the function's results."""
         archive, given = self.archive, self.given_archive
         measures = None if isinstance(archive, PendingArchive) else archive.measure_form
+        declared = archive.extras if archive.are_fields_declared else Extras(None)
         form = ResultForm(
-            archive.objective_form, measures, archive.extras, by_name=not given.measure_form.are_names_given
+            archive.objective_form, measures, declared, by_name=not given.measure_form.are_names_given
         )
-        form.are_fields_declared = bool(given.settings["extra_fields"]) if archive.extras.fields else False
-        if constraints := len(self.proposer.near_misses.units):
-            form.expect_constraints(constraints)
-        for job in (*self.ledger.jobs.values(), *self.ledger.remembered.values()):
-            if job.finished is not None:
-                form.vet(job.results)
+        form.expect_fields(archive.extras)
         return form
 
     def open_batch(self, most_rows: int | None = None, budget: Budget | None = None) -> Job:
@@ -72,7 +68,7 @@ class Engine:
             raise ValueError(self.lacking)
         ledger, store = self.ledger, self._store
         number = self._next_number() if ledger.jobs else self.core.generation()
-        if number and self._is_usual and store and not ledger.remembered:  # kept short
+        if number and self._runs_in_core and store and not ledger.remembered:  # kept short
             job = ledger.jobs[number] = Job(number, self.core.ask(store, None, number)[:most_rows])
             return job
         # Asking may change a user's emitter or what the proposer has counted, so it must not be done twice.
@@ -95,27 +91,22 @@ class Engine:
         count, fields = len(results["objective"]), with_prefix(FIELD_PREFIX, results)
         named, archive = with_prefix(MEASURE_PREFIX, results), self.archive
         is_chosen_now = isinstance(archive, PendingArchive) and bool(named or "measures" in results)
-        if (
-            is_chosen_now
-            or (named and not archive.measure_form.names)
-            or (fields and not archive.extras.fields)
-        ):
+        has_new_names = (
+            named and not archive.measure_form.names
+        ) or fields.keys() - archive.extras.fields.keys()
+        if is_chosen_now or has_new_names:
             with signals.uninterrupted():
-                trials = self.trials.stored(self.core, archive)
+                trials, older = self.trials.stored(self.core, archive), archive.extras
                 if is_chosen_now and isinstance(archive, PendingArchive):
                     archive = archive.choose(dict.fromkeys(named) or results["measures"].shape[1])
                     self._follow_archive()
                 archive.learn_form(list(named), specs_of(fields))
+                trials["extra"] = archive.extras.repack(trials["extra"], older, len(trials["extra"]))
                 self.trials.restore(self.core, archive, trials)
         measures = named or results.get("measures")
-        blanks = (
-            {}
-            if fields
-            else {name: blank_column(count, *spec) for name, spec in archive.extras.fields.items()}
-        )
-        return np.full(
-            (count, archive.measure_dim), np.nan
-        ) if measures is None else measures, fields or blanks
+        if measures is None:
+            measures = np.full((count, archive.measure_dim), np.nan)
+        return measures, archive.extras.completed(fields, count)
 
     def close_batch(
         self,
@@ -130,17 +121,16 @@ class Engine:
             raise ValueError(self.lacking)
         rows = self.archive.checked_rows(job.solutions, objective, measures, fields)
         store = self._store_for_adding()
-        if self._is_usual and violation is None and not job.replaces_elites and store is not None:
+        if self._runs_in_core and violation is None and not job.replaces_elites and store is not None:
             return self._add(job, rows, fields, None, store)
         form, misses = self.archive.solution_form, self.proposer.near_misses
-        if violation is not None:
-            misses.check(violation)
         with signals.uninterrupted():
             first_row = self.evaluations if violation is not None or job.replaces_elites else 0
             if job.replaces_elites:
-                refuse_total_failure(job, failed_rows(*rows[:3], violation))
+                is_infeasible = violation is not None and infeasible_rows(violation)
+                refuse_total_failure(job, failed_rows(*rows[:3], violation) | is_infeasible)
                 self.archive.clear()
-                misses.clear()
+                misses.reset()
                 self.trials.outdated_rows = first_row
             if isinstance(form, Objects) and job.objects is not None:
                 rows = form.take(job.solutions, job.objects.tolist()), *rows[1:]
@@ -159,10 +149,16 @@ class Engine:
     def add_earlier(self, solutions: Floats, results: Columns) -> None:
         """Checked results that are no evaluations of this search."""
         measures, fields = self.learn_form(results)
-        rows = self.archive.checked_rows(
-            solutions, results.get(OBJECTIVES, results["objective"]), measures, fields
+        objective, violation = results.get(OBJECTIVES, results["objective"]), results.get(VIOLATION)
+        solution, scores, places, extra = self.archive.checked_rows(solutions, objective, measures, fields)
+        kept = ~failed_rows(solution, scores, places, violation)
+        rows = (
+            solution[kept],
+            scores[kept],
+            places[kept],
+            None if extra is None else extra.reshape(len(kept), -1)[kept],
         )
-        violation = results.get(VIOLATION) if len(solutions) else None
+        violation = violation[kept] if violation is not None and kept.any() else None
         self.archive.store.add(rows, violation)
         if violation is not None:
             self._take_violations(rows, violation)
@@ -170,7 +166,7 @@ class Engine:
     def _take_violations(self, rows: Rows, violation: Floats) -> Floats:
         """Of rows that the archive has been offered. Returns how far each is from feasible."""
         totals = self.proposer.near_misses.take(rows, violation, self.archive)
-        self.is_plain = self._is_usual = False
+        self.is_plain = self._runs_in_core = False
         return totals
 
     def next_job(
@@ -203,12 +199,12 @@ class Engine:
         """The archive's store, if the core can now ask for the next batch and add it without Python."""
         is_free = not (self.ledger.jobs or self.ledger.remembered or self.lacking)
         is_under_way = self._store and self.core.generation()
-        return self._store_for_adding() if self._is_usual and is_free and is_under_way else None
+        return self._store_for_adding() if self._runs_in_core and is_free and is_under_way else None
 
     def reevaluate_elites(self) -> None:
         """Open a batch of the elites, whose results will take the archive's place."""
         if self.archive.empty:
-            self.proposer.near_misses.clear()
+            self.proposer.near_misses.reset()
         elif not self.ledger.replacement:
             job = Job(self._next_number(), self.archive.store.fields(["solution"], None)["solution"])
             job.replaces_elites = True
@@ -259,7 +255,8 @@ class Engine:
             self.emitters.follow(chosen)
         self._store = self.archive.store if isinstance(self.archive.store, _core.Archive) else None
         self.is_plain = self.archive.is_plain and not len(self.proposer.near_misses.units)
-        self._is_usual = self.is_plain and self.emitters.is_in_core
+        """Whether there is nothing to decode, to repeat or to be guided by."""
+        self._runs_in_core = self.is_plain and self.emitters.is_in_core
 
     def _open(self, job: Job) -> Job:
         if isinstance(form := self.archive.solution_form, Objects):
@@ -333,5 +330,6 @@ def refuse_total_failure(job: Job, failed: Array) -> None:
     if failed.all():
         job.forget_results()
         raise RuntimeError(
-            f"all {len(failed):,} elites failed when they were evaluated again, so none was replaced"
+            f"all {len(failed):,} elites failed when they were evaluated again, or were infeasible, so "
+            "none was replaced"
         )

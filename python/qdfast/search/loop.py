@@ -92,6 +92,7 @@ class Loop:
     def close(self) -> None:
         with signals.shielded():
             self._workers.close()
+        del self._workers, self._here  # they refer back to the loop, which would keep the system alive
 
     def _ask(self) -> bool:
         job = self._plan.ask(self._active)

@@ -22,11 +22,14 @@ _PATIENCE_PER_GENE, _PROGRESS = 200, 0.99
 class NearMisses:
     def __init__(self, dim: int) -> None:
         self._dim, self._most_closest = dim, min(12 + dim, 100)
+        self.reset()
+
+    def reset(self) -> None:
         self.units = np.empty(0)
         """Of each constraint's violation. It is empty until a result has one."""
-        self.clear()
+        self._start_afresh()
 
-    def clear(self) -> None:
+    def _start_afresh(self) -> None:
         self.closest, self._totals = np.empty((0, self._dim)), np.empty(0)
         """While there is no elite, the solutions with the least violation, the least first."""
         self._record, self._since_record = np.inf, 0
@@ -37,15 +40,15 @@ class NearMisses:
         """Whether the violations so far tell a better from a worse."""
         return len(self._totals) > 1 and bool(self._totals[0] < self._totals[-1])
 
-    def check(self, violation: Floats) -> None:
-        if len(self.units) not in (0, violation.shape[1]):
-            raise ValueError(
-                f"violation had {len(self.units)} constraints before, and has {violation.shape[1]} now"
-            )
+    @property
+    def has_given_up(self) -> bool:
+        return bool(len(self.units)) and not len(self.closest)
 
     def take(self, rows: Rows, violation: Floats, archive: Archive) -> Floats:
         """Learn from a batch that the archive has been offered. Returns how far each row is from feasible."""
-        self.units = self.units if len(self.units) else np.zeros(violation.shape[1])
+        if len(self.units) != violation.shape[1]:  # the first constraints, or other ones
+            self.reset()
+            self.units = np.zeros(violation.shape[1])
         totals = _core.total_violation(violation, self.units)
         missed = (totals > 0) & np.isfinite(totals) & np.isfinite(rows[0]).all(axis=1)
         if archive.empty:
@@ -103,7 +106,7 @@ class NearMisses:
         if (least := float(totals.min(initial=np.inf))) < _PROGRESS * self._record:
             self._record, self._since_record = least, 0
         elif self._since_record > _PATIENCE_PER_GENE * (self._dim + 4):
-            self.clear()
+            self._start_afresh()
             return
         # Copies would make the closest look narrower than they are.
         solutions, totals = np.vstack([solutions, self.closest]), np.concatenate([totals, self._totals])

@@ -11,7 +11,9 @@ from qdfast._base.checks import Floats
 from qdfast.archives import Archive
 from qdfast.search.breeding import Breeder, recipes
 from qdfast.search.emitter_group import EmitterGroup
-from qdfast.search.evaluation.jobs import Job
+from qdfast.search.evaluation.jobs import OBJECTS, Job
+from qdfast.search.fingerprint import fingerprint
+from qdfast.search.ledger import Ledger
 from qdfast.search.near_misses import NearMisses
 from qdfast.search.start import Start
 from qdfast.search.streams import BREEDING_STREAM, PARENTS_STREAM, REPEATS_STREAM, START_STREAM
@@ -35,6 +37,8 @@ class Proposer:
     def __init__(self, space: Space, emitters: EmitterGroup, start: Start, breeder: Breeder | None) -> None:
         self.space, self.emitters, self.start, self.breeder = space, emitters, start, breeder
         self.near_misses = NearMisses(space.dim)
+        self._bred_by = 0
+        """The fingerprint of the functions that made the children in the open batches."""
         self._settled = 0
         """The evaluations that have gone to repeats alone. They count when a budget is raised."""
 
@@ -82,6 +86,16 @@ class Proposer:
         if isinstance(archive.solution_form, Objects):
             job.recipes = recipes(archive.solution_form, job, core.key(job.id, BREEDING_STREAM))
 
+    def drop_outdated_children(self, archive: Archive, ledger: Ledger) -> None:
+        """If `mutate` has been edited, its children that have no result yet are made again."""
+        form, breeder = archive.solution_form, self.breeder
+        now = fingerprint([breeder.mutate, breeder.crossover], code_only=True) if breeder else 0
+        if now != self._bred_by and isinstance(form, Objects):
+            for job in (*ledger.jobs.values(), *ledger.remembered.values()):
+                if job.objects is not None and len(rows := job.missing_rows()):
+                    job.record(rows, {OBJECTS: form.texts(job.solutions[rows])})
+        self._bred_by = now
+
     def possible_parents(self, archive: Archive) -> list[Floats]:
         stores = [each.store for each in (archive, self.near_misses.guides) if each is not None]
         kept = [store.fields(["solution"], np.arange(store.kept()))["solution"] for store in stores]
@@ -91,12 +105,15 @@ class Proposer:
         return self.emitters.get_state() | {
             "near_misses": self.near_misses.get_state(),
             "settled": self._settled,
+            "bred_by": self._bred_by,
         }
 
     def set_state(self, state: State, open_jobs: Iterable[Job]) -> None:
         self.emitters.set_state(state, open_jobs)
         self.near_misses.set_state(state["near_misses"])
-        self._settled = checks.integer("settled", state["settled"], 0)
+        self._settled, self._bred_by = (
+            checks.integer(name, state[name], 0) for name in ("settled", "bred_by")
+        )
 
     @property
     def _initial_rows(self) -> Floats:
@@ -112,7 +129,8 @@ class Proposer:
         if archive.empty and self.near_misses.has_lead and not is_first:
             rng = np.random.default_rng(core.key(number, START_STREAM))
             return Job(number, self.near_misses.approach(self.space, self.usual_rows(archive), rng))
-        if start.is_due(number, core.generation(), archive):
+        needs_new_lead = archive.empty and self.space.is_boxed and self.near_misses.has_given_up
+        if needs_new_lead or start.is_due(number, core.generation(), archive):
             return Job(
                 number, start.solutions(number, core.key(number, START_STREAM), is_extra=bool(open_jobs))
             )

@@ -161,7 +161,7 @@ class Search(Frozen, Resumable):
             jobs = ledger.jobs
             job = (ledger.replacement or jobs[min(jobs)]) if jobs else self.engine.open_batch()
             self._asked[get_ident()] = job.id
-            return by_hand.solutions(self.engine, job)
+            return job.solutions.copy() if self.engine.is_plain else by_hand.solutions(self.engine, job)
 
     def tell(self, objective: Any, measures: Any = None, **extra_fields: ArrayLike) -> dict[str, Array]:
         """Give the results for `ask`'s solutions, with NaN for failures. Returns what `archive.add` does.

@@ -24,9 +24,12 @@ class SearchPlan(Plan):
         """It runs `until` a generation, or else until it has spent a `budget` of evaluations."""
         self._engine, self._evaluate, self._budget, self.target = engine, evaluate, budget, until
         self._catch = settings.catch
+        if engine.lacking and engine.proposer.breeder:  # or its check would be given undecoded objects
+            raise ValueError(engine.lacking)
         self.resume()
         self.retarget()
         self._problem = evaluate.core_for(engine.archive) if isinstance(evaluate, NativeProblem) else None
+        self._has_been_quick = self._problem is not None
         is_costly = settings.is_parallel or self.tasks[EVALUATE].one_at_a_time
         self.has_shortcut = not (is_costly or settings.chunk_size or self._call.wants_seeds)
         if is_costly:
@@ -34,6 +37,7 @@ class SearchPlan(Plan):
 
     def resume(self) -> None:
         engine, breeder = self._engine, self._engine.proposer.breeder
+        engine.proposer.drop_outdated_children(engine.archive, engine.ledger)
         self._call = wrap_evaluate(self._evaluate, engine.result_form(), engine.archive.solution_form)
         self.tasks = {EVALUATE: self._call.as_task()} | ({BREED: breeder.as_task()} if breeder else {})
 
@@ -98,8 +102,12 @@ class SearchPlan(Plan):
         generations = min(most_generations, left, last_job + 1 - done)
         if generations <= 0:
             return None
+        if most_generations > 1 and self._has_been_quick:  # a callback might end the run early
+            engine.trials.give_up_if_hopeless(engine.core, engine.evaluations + left * engine.emitters.rows)
         if self._problem is None:
-            return run_cheap_generations(engine, store, self._call, generations, self._catch, watch)
+            outcome = run_cheap_generations(engine, store, self._call, generations, self._catch, watch)
+            self._has_been_quick = outcome is None
+            return outcome
         with engine.ledger.lock:
             engine.core.run(store, self._problem, generations)
         return None

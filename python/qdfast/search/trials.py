@@ -13,7 +13,6 @@ from qdfast.storage import State
 CHEAP_BYTES, COSTLY_BYTES = 16 << 20, 256 << 20
 """The default limits: for a batch function of plain vectors in this process, and for any other."""
 _UNLIMITED = 1 << 62
-_STORED = ("solution", "objective", "measures", "extra")
 
 
 class Trials:
@@ -33,6 +32,17 @@ class Trials:
         limit = default if self.keep is None else _UNLIMITED * self.keep
         core.limit_trials(max(0, limit - other_bytes - self._violation_bytes))
 
+    def give_up_if_hopeless(self, core: _core.Search, evaluations: int) -> None:
+        """A cheap search of this many would not even have half of them logged, so it does not pay for any."""
+        rows, sizes = core.trial_sizes()
+        if (
+            self.keep is None
+            and not self.is_costly
+            and rows
+            and evaluations * sum(sizes) / rows > 2 * CHEAP_BYTES
+        ):
+            core.limit_trials(0)
+
     def note_violation(self, core: _core.Search, first_row: int, violation: Floats) -> None:
         """Of the batch that the core has just been told."""
         if core.trial_sizes()[0] > first_row:
@@ -51,27 +61,22 @@ class Trials:
         }
         for place, column in enumerate(stored.values()):
             core.read_trials(place, column.reshape(-1).view(np.uint8))
-        violation = np.zeros((rows, self._violations[0][1].shape[1] if self._violations else 0))
+        violation = np.zeros((rows, max((block.shape[1] for _, block in self._violations), default=0)))
         for first, block in self._violations:
-            violation[first : first + len(block)] = block
+            violation[first : first + len(block), : block.shape[1]] = block
         return stored | {"violation": violation}
 
     def restore(self, core: _core.Search, archive: Archive, stored: dict[str, Array]) -> None:
-        """Rows from before the archive knew its measures or its extra fields get blanks for those."""
-        rows, blank = len(stored["solution"]), np.frombuffer(archive.extras.blank_row(), np.uint8)
-        count = archive.objective_form.count
-        solution, objective, measures, extra = (stored[name] for name in _STORED)
-        core.set_trials(
-            (
-                checks.floats("solution", solution, (rows, archive.solution_dim)),
-                checks.floats("objective", objective, (rows, count) if count > 1 else (rows,)),
-                measures
-                if measures.shape == (rows, archive.measure_dim)
-                else np.full((rows, archive.measure_dim), np.nan),
-                extra if extra.shape == (rows, len(blank)) else np.tile(blank, (rows, 1)),
-            ),
-            rows,
+        """Rows from before the archive knew its measures get NaN for them."""
+        rows, count = len(stored["solution"]), archive.objective_form.count
+        measures, shape = stored["measures"], (rows, archive.measure_dim)
+        batch = (
+            checks.floats("solution", stored["solution"], (rows, archive.solution_dim)),
+            checks.floats("objective", stored["objective"], (rows, count) if count > 1 else (rows,)),
+            checks.floats("measures", measures, shape) if measures.shape == shape else np.full(shape, np.nan),
+            stored["extra"].reshape(rows, archive.extras.row_bytes),
         )
+        core.set_trials(batch, rows)
         violation = checks.floats("violation", stored["violation"], (rows, None))
         self._violations, self._violation_bytes = [(0, violation)] if violation.size else [], violation.nbytes
 
@@ -96,7 +101,7 @@ class Trials:
             own |= {name: Column(name) for name in ("feasible", "violation")}
         columns = archive.columns_with(own).items()
         return {
-            name: column.convert(stored[column.source]) for name, column in columns if not column.is_repeated
+            name: column.convert(stored[column.source]) for name, column in columns if not column.is_redundant
         }
 
     def get_state(self, core: _core.Search, archive: Archive) -> State:

@@ -1,5 +1,6 @@
 """Puts earlier results into a new search, without evaluating them again."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -13,12 +14,19 @@ from qdfast.search.engine import Engine
 from qdfast.search.evaluation.results import Result
 from qdfast.space import Objects, Variables
 
+_OURS = re.compile(
+    r"(solution|objective|measures|violation)(_error)?(_\d+)?|.*_error"
+    r"|(generation|failed|feasible|index|threshold|id|parent|mate|samples|chance)_*"
+)
+"""The columns of the library's own tables that are no extra fields."""
+
 
 class Earlier(NamedTuple):
     table: Any
     """A dict of columns, or a DataFrame."""
     measure_names: Sequence[str] = ()
-    field_names: Sequence[str] = ()
+    field_names: Sequence[str] | None = None
+    """None takes every further column of numbers."""
 
 
 def results_of(archive: Archive, engine: Engine | None, *, as_samples: bool) -> list[Earlier]:
@@ -26,7 +34,7 @@ def results_of(archive: Archive, engine: Engine | None, *, as_samples: bool) -> 
     names = archive.measure_form.names, list(archive.extras.fields)
     elites = Earlier(archive.data(), *names)
     logged = engine.core.trial_sizes()[0] if engine else 0
-    if not (engine and logged) or (archive.noisy and not as_samples):
+    if not (engine and logged) or (archive.noisy and not as_samples and not archive.empty):
         return [elites]
     table = engine.trials.table(engine.core, archive, quietly=True)
     trials = Earlier({name: column[engine.trials.outdated_rows :] for name, column in table.items()}, *names)
@@ -38,26 +46,58 @@ def results_of(archive: Archive, engine: Engine | None, *, as_samples: bool) -> 
 
 def take_over(engine: Engine, sources: Sequence[Earlier]) -> None:
     left_out = 0
-    for table, measure_names, field_names in sources:
-        solutions, is_inside = _solutions(engine, table)
-        if not len(solutions):
-            continue
-        archive, left_out = engine.archive, max(left_out, int((~is_inside).sum()))
-        objective = _part(table, "objective", archive.objective_form.names, ())
-        measures = _part(
-            table, "measures", archive.measure_form.names or measure_names, archive.solution_form.names
-        )
-        fields = {name: _column(table, name) for name in archive.extras.fields or field_names}
-        violation = None if VIOLATION in fields else _column(table, VIOLATION, is_optional=True)
-        result = Result(objective, measures, violation=violation, **fields)
-        checked = engine.result_form().checked(result, len(solutions))
-        engine.add_earlier(
-            solutions[is_inside], {name: column[is_inside] for name, column in checked.items()}
-        )
+    for earlier in sources:
+        solutions, is_inside = _solutions(engine, earlier.table)
+        left_out = max(left_out, int((~is_inside).sum()))
+        if is_inside.any():
+            checked = engine.result_form().checked(_result(engine.archive, earlier), len(solutions))
+            engine.add_earlier(
+                solutions[is_inside], {name: column[is_inside] for name, column in checked.items()}
+            )
     if left_out:
         users_code.warn(
             f"the warm start leaves out {left_out:,} earlier results that lie outside this search's bounds"
         )
+
+
+def _result(archive: Archive, earlier: Earlier) -> Result:
+    table, taken = earlier.table, set(archive.solution_form.names)
+
+    def by_name(names: Sequence[str]) -> dict[str, Any]:
+        """A name that was taken has an underscore, as in `columns_for`."""
+        found = {}
+        for name in names:
+            key = name
+            while key in taken and f"{key}_" in table:
+                key += "_"
+            found[name] = _column(table, key)
+            taken.add(key)
+        return found
+
+    objective = by_name(archive.objective_form.names) or _column(table, "objective")
+    names = archive.measure_form.names or earlier.measure_names
+    whole = None if names and names[0] in table else _column(table, "measures", is_optional=True)
+    if whole is None and not names:
+        raise ValueError(
+            f"give ranges={{name: None, ...}} to say which of the columns {list(table)} are the measures"
+        )
+    measures = by_name(names) if whole is None else whole
+    if whole is not None and np.isnan(checks.numeric("measures", whole)).all():
+        measures = None  # not even their number may have been known
+
+    field_names = list(archive.extras.fields) if archive.are_fields_declared else earlier.field_names
+    if field_names is None:
+        others = (
+            name
+            for name in table
+            if name not in taken and str(name).isidentifier() and not _OURS.fullmatch(name)
+        )
+        numeric = (name for name in others if np.asarray(table[name]).dtype.kind in "biuf")
+        field_names = [name.rstrip("_") if name.rstrip("_") in taken else name for name in numeric]
+    result = Result(objective, measures)
+    result.fields = by_name(field_names)
+    result.violation = None if VIOLATION in result.fields else _column(table, VIOLATION, is_optional=True)
+    return result
 
 
 def _solutions(engine: Engine, table: Any) -> tuple[Floats, Array]:
@@ -73,17 +113,6 @@ def _solutions(engine: Engine, table: Any) -> tuple[Floats, Array]:
         return form.encode(numbers), form.are_within(numbers).all(axis=1)
     rows = checks.floats("the warm start's solution", _column(table, "solution"), (None, space.dim))
     return rows, (space.clip(rows) == rows).all(axis=1)
-
-
-def _part(table: Any, whole: str, names: Sequence[str], taken: Sequence[str]) -> Any:
-    """A table has the objectives or the measures by name, or else as one array."""
-    if not names or (
-        names[0] not in table and (whole in table or f"{whole}_0" in table) and whole == "measures"
-    ):
-        return _column(table, whole)
-    return {
-        name: _column(table, f"{name}_" if name in taken and f"{name}_" in table else name) for name in names
-    }
 
 
 def _column(table: Any, name: str, *, is_optional: bool = False) -> Any:

@@ -50,6 +50,7 @@ class _Entry(NamedTuple):
 
 
 _UNKNOWN = _Entry(b"", NOBODY, NOBODY)
+_BYTES_PER_ENTRY = 250
 
 
 class Objects(Vectors):
@@ -59,7 +60,7 @@ class Objects(Vectors):
         self.codec = codec
         self._entries: dict[int, _Entry] = {}
         self._ids: dict[bytes, int] = {}
-        self._next_id = self.size_in_bytes = 0
+        self._next_id = self._text_bytes = 0
         self.count_after_pruning = 0
 
     def __len__(self) -> int:
@@ -68,6 +69,10 @@ class Objects(Vectors):
     @property
     def settings(self) -> str:
         return "objects"
+
+    @property
+    def size_in_bytes(self) -> int:
+        return self._text_bytes + _BYTES_PER_ENTRY * len(self)
 
     def batch(self, rows: Floats) -> list[Any]:
         return [read_object(entry.text, self.codec) for entry in self._entries_of(rows)]
@@ -107,9 +112,14 @@ class Objects(Vectors):
         """Keep the objects of these rows, and return the rows that stand for them from now on."""
         ids = []
         for number, text in zip(rows[:, 0].astype(int).tolist(), texts, strict=True):
+            entry = self._entries.get(number, _UNKNOWN)
             if text and text not in self._ids:
-                self._ids[text], self.size_in_bytes = number, self.size_in_bytes + len(text)
-                self._entries[number] = self._entries.get(number, _UNKNOWN)._replace(text=text)
+                if entry.text:  # a resumed run has given this row a killed run's object
+                    number, entry, self._next_id = self._next_id, _UNKNOWN, self._next_id + 1
+                self._ids[text], self._text_bytes = number, self._text_bytes + len(text)
+                self._entries[number] = entry._replace(text=text)
+            elif text and not entry.text:
+                self._entries.pop(number, None)
             ids.append(self._ids.get(text, number))
         return np.array(ids, float)[:, None]
 
@@ -141,7 +151,7 @@ class Objects(Vectors):
             entries,
             {each.text: number for number, each in entries.items() if each.text},
         )
-        self.size_in_bytes = sum(map(len, self._ids))
+        self._text_bytes = sum(map(len, self._ids))
 
     def _entries_of(self, rows: Array) -> list[_Entry]:
         return [self._entries.get(number, _UNKNOWN) for number in rows.ravel().tolist()]

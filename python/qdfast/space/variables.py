@@ -85,7 +85,7 @@ class Integer(Real):
 
 
 class Choice:
-    """One of some `options`, which have no order: text, numbers, None, or tuples of those."""
+    """One of some `options`, which have no order: text, numbers, None, or lists and tuples of those."""
 
     kind = "choice"
     log = False
@@ -129,7 +129,11 @@ class Choice:
 
     def values(self, numbers: Floats) -> Array:
         is_known = np.isfinite(numbers)
-        column = self._column[np.where(is_known, numbers, 0).round().clip(*self.ends).astype(np.intp)]
+        places = np.where(is_known, numbers, 0).round().clip(*self.ends).astype(np.intp)
+        if all(isinstance(option, str | int | float | None) for option in self._column.tolist()):
+            column = self._column[places]
+        else:  # a function might change a list that it is given
+            column = object_array([from_text(self.texts[place]) for place in places])
         return column if is_known.all() else np.where(is_known, column, object_array([None]))
 
     @cached_property

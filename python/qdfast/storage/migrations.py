@@ -172,6 +172,7 @@ def _search_from_1(state: State) -> State:
         "trials": trials,
         "near_misses": misses,
         "settled": 0,
+        "bred_by": 0,
         "progress": [0, len(jobs)],
         "classes": classes,
         "emitters": [[emitter] for emitter in emitters],

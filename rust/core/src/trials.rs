@@ -1,5 +1,7 @@
 //! The log of a search's evaluations.
 
+use std::sync::Mutex;
+
 use bytemuck::cast_slice;
 use memmap2::MmapMut;
 
@@ -9,12 +11,25 @@ use crate::{Error, Result};
 /// The first block is small, so that a short search pays for no huge page.
 const FIRST_BLOCK: usize = 128 << 10;
 const BLOCK: usize = 2 << 20;
+/// The blocks of earlier searches, since even huge pages are slow to come by in a virtual machine.
+static SPARE_BLOCKS: Mutex<Vec<MmapMut>> = Mutex::new(Vec::new());
+const MOST_SPARE_BLOCKS: usize = 10;
 
 /// Bytes that only grow. Faulting in small pages would slow a cheap search by a quarter, so it asks for huge ones.
 #[derive(Default)]
 struct Tape {
     blocks: Vec<MmapMut>,
     len: usize,
+}
+
+impl Drop for Tape {
+    fn drop(&mut self) {
+        // It never waits, since a forked process may have inherited a lock that is held.
+        if let Ok(mut spare) = SPARE_BLOCKS.try_lock() {
+            let room = MOST_SPARE_BLOCKS - spare.len();
+            spare.extend(self.blocks.drain(..).skip(1).take(room));
+        }
+    }
 }
 
 impl Tape {
@@ -24,13 +39,8 @@ impl Tape {
 
     fn reserve(&mut self, more: usize) -> Result<()> {
         while self.capacity() < self.len + more {
-            let size = if self.blocks.is_empty() { FIRST_BLOCK } else { BLOCK };
-            let block = MmapMut::map_anon(size).map_err(|_| Error::OutOfMemory("the trials"))?;
-            #[cfg(target_os = "linux")]
-            if size == BLOCK {
-                block.advise(memmap2::Advice::HugePage).ok();
-            }
-            self.blocks.push(block);
+            let block = if self.blocks.is_empty() { MmapMut::map_anon(FIRST_BLOCK) } else { huge_block() };
+            self.blocks.push(block.map_err(|_| Error::OutOfMemory("the trials"))?);
         }
         Ok(())
     }
@@ -94,6 +104,16 @@ impl Trials {
             out = later;
         }
     }
+}
+
+fn huge_block() -> std::io::Result<MmapMut> {
+    if let Some(spare) = SPARE_BLOCKS.try_lock().ok().and_then(|mut spare| spare.pop()) {
+        return Ok(spare);
+    }
+    let block = MmapMut::map_anon(BLOCK)?;
+    #[cfg(target_os = "linux")]
+    block.advise(memmap2::Advice::HugePage).ok();
+    Ok(block)
 }
 
 fn as_bytes(batch: Batch<'_>) -> [&[u8]; 4] {

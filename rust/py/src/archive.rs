@@ -141,8 +141,8 @@ fn read_scale((ranges, logs, learned, is_cosine): ScaleParts) -> PyResult<Scale>
 enum CellRule {
     /// The learning rate and the minimum threshold.
     Best(Option<f64>, Option<f64>),
-    /// The objectives, the size of a front, and whether the function is noisy.
-    Group(usize, usize, bool),
+    /// The objectives, the size of a front, whether the function is noisy, and the measures that are labels.
+    Group(usize, usize, bool, Vec<usize>),
 }
 
 #[pyclass(frozen, module = "qdfast._core")]
@@ -162,11 +162,11 @@ impl Archive {
             CellRule::Best(learning_rate, minimum) => {
                 archive::Archive::with_cells(genes, extra_bytes, cells, Thresholds { learning_rate, minimum })
             }
-            CellRule::Group(objectives, front_size, is_noisy) => archive::Archive::with_groups(
+            CellRule::Group(objectives, front_size, is_noisy, labels) => archive::Archive::with_groups(
                 genes,
                 extra_bytes,
                 cells,
-                Keeping { objectives, front_size, is_noisy },
+                Keeping { objectives, front_size, is_noisy, labels },
             ),
         }))
     }
@@ -278,8 +278,9 @@ impl Archive {
         self.0.with(py, |archive| archive.remap(measures))
     }
 
-    fn widen(&self, py: Python<'_>, extra: &[u8]) -> PyResult<()> {
-        self.0.with(py, |archive| archive.widen(extra))
+    fn set_extras(&self, py: Python<'_>, extras: In<u8>, row_bytes: usize) -> PyResult<()> {
+        let extras = read(&extras)?;
+        self.0.with(py, |archive| archive.set_extras(extras, row_bytes))
     }
 
     fn set_reference(&self, py: Python<'_>, reference: Option<Vec<f64>>) -> PyResult<()> {

@@ -60,6 +60,9 @@ class _OneAtATime:
         """The result for a batch of one. `is_single` says that there is one objective."""
         named = {"seed": int(seed)} if self.wants_seeds and seed is not None else {}
         answer = users_code.call(self.function, solution, **named)
+        is_pair = type(answer) is tuple and len(answer) == 2 and isinstance(answer[0], _REALS)
+        if is_pair and math.isfinite(answer[0]) and (measures := _measures_row(answer[1])) is not None:
+            return Result(np.array([answer[0]]), measures)  # the usual case, kept short
         if not (isinstance(answer, Result) or (isinstance(answer, SEQUENCES) and answer)):
             return Result(_lone_failure(answer), None)
         score = answer.objective if isinstance(answer, Result) else answer[0]
@@ -69,11 +72,12 @@ class _OneAtATime:
             return Result(objective, None)
         given = unpack(answer)
         result = Result(objective, _measures_row(given.measures))
-        has_gap = given.fields and type(result.measures) is np.ndarray and np.isnan(result.measures).any()
-        if has_gap or result.measures is None:
-            result.objective, result.measures = np.full(1, np.nan), None
         if given.violation is not None:
             result.violation = checks.numeric(VIOLATION, given.violation)[None]
+        has_gap = given.fields and type(result.measures) is np.ndarray and np.isnan(result.measures).any()
+        if has_gap or result.measures is None:
+            is_infeasible = result.violation is not None and (result.violation > 0).any()
+            result.objective, result.measures = objective if is_infeasible else np.full(1, np.nan), None
         if given.fields:
             kept = (name for name in given.fields if result.measures is not None or name == VIOLATION)
             result.fields = {name: checks.numeric(name, given.fields[name])[None] for name in kept}
@@ -180,7 +184,7 @@ def _objective_row(given: Any, is_single: bool) -> Any:
 
 def _measures_row(given: Any) -> Any:
     """None if they are missing."""
-    if isinstance(given, Mapping):
+    if checks.has_names(given):
         return {name: [value] for name, value in given.items()}
     measures = checks.numeric("measures", math.nan if given is None else given)
     if not measures.ndim and np.isnan(measures):

@@ -100,8 +100,9 @@ class Job:
         if earlier.task == self.task:
             self.cut(len(earlier.solutions))  # its budget may have been smaller
         if earlier.task == self.task and earlier.solutions.shape == self.solutions.shape:
-            self.solutions = earlier.solutions
-            if earlier.objects is not None:
+            if self.objects is None:  # ids may mean other objects in this run, so there the texts decide
+                self.solutions = earlier.solutions
+            elif earlier.objects is not None:
                 made = np.flatnonzero(earlier.objects != b"")
                 self.record(made, {OBJECTS: earlier.objects[made]})
             if earlier.finished is not None:
@@ -174,7 +175,7 @@ def place(part: Columns, rows: NDArray[np.intp] | slice, whole: Columns, count: 
             shapes = f"{kept.shape[1:]} and {column.shape[1:]}"
             raise ValueError(f"{name} must have the same shape for every solution, got {shapes}")
         elif kept.dtype != column.dtype:
-            kept = kept.astype(np.result_type(kept, column))
+            kept = kept.astype(np.result_type(kept, column), copy=False)
         kept[rows] = column
         whole[name] = kept
 

@@ -72,22 +72,36 @@ class ResultForm:
         self,
         objectives: Objectives,
         measures: Measures | None,
-        extras: Extras | None,
+        declared: Extras | None,
         *,
         by_name: bool = True,
     ) -> None:
-        """`measures` is None until their number is known, and `extras` is None for meta-evolution.
+        """`measures` is None until their number is known. The `declared` fields are None in meta-evolution.
 
         With `by_name`, each measure that comes by name gets a column of its own, which tells the run its
         name.
         """
-        self.objectives, self._measures, self._extras, self._by_name = objectives, measures, extras, by_name
-        self.are_fields_declared = bool(extras and extras.fields)
-        self._shapes: dict[str, dict[str, tuple[int, ...]]] = {}
+        self.objectives, self._measures, self._extras, self._by_name = objectives, measures, declared, by_name
+        self._noun = "measures" if declared else "features"
+        needs_more = objectives.count > 1 or (declared and declared.fields) or (measures and measures.choices)
+        self._bare_width = measures.dim if measures and not needs_more else 0
+        """The number of measures, if a pair of arrays is all that a result needs."""
+        self._measure_names: set[str] | None = None
+        self._layouts: dict[str, tuple[tuple[int, ...], str]] = {}
+        """The shape and the kind of number in each column so far."""
 
     def checked(self, result: Result, count: int) -> Columns:
         """Copies, since the function may fill the same arrays again."""
         fields, violation = result.fields, result.violation
+        is_bare = (
+            violation is None and not fields and type(result.measures) is type(result.objective) is np.ndarray
+        )
+        if is_bare and self._bare_width and result.objective.shape == (count,) and not self._measure_names:
+            objective = checks.floats("objective", result.objective, (count,))  # the usual case, kept short
+            return {
+                "objective": objective.copy(),
+                "measures": checks.columns(self._noun, result.measures, count, self._bare_width).copy(),
+            }
         if violation is not None:
             violation = checked_violation(violation, count)
         elif fields and self._extras:
@@ -105,25 +119,36 @@ class ResultForm:
             columns[VIOLATION] = violation.copy()
         if result.measures is not None or _wanted_rows(columns).any():
             columns |= self._measure_columns(result.measures, count)
-            if fields or self.are_fields_declared:
+            if fields or (self._extras and self._extras.fields):
                 columns |= self._field_columns(fields, columns)
         self.vet(columns)
         return columns
 
     def vet(self, columns: Columns) -> None:
         """Refuse results that do not fit the earlier ones. Each worker has seen only its own."""
-        if len(columns) == 2 and "measures" in columns and self._measures and not self._shapes:
+        if len(columns) == 2 and "measures" in columns and self._measures and not self._measure_names:
             return
-        for kind in "measure", FIELD_PREFIX, VIOLATION:
-            shapes = {name: column.shape[1:] for name, column in columns.items() if name.startswith(kind)}
-            if shapes and (earlier := self._shapes.setdefault(kind, shapes)) != shapes:
+        if names := {name for name in columns if name.startswith("measure")}:
+            self._measure_names = self._measure_names or names
+            if names != self._measure_names:
                 raise ValueError(
-                    f"every result must have the same form, but one had {_listed(earlier)} and another "
-                    f"{_listed(shapes)}"
+                    f"one result had {sorted(self._measure_names)}, but another has {sorted(names)}"
                 )
+        for name, column in columns.items():
+            layout = column.shape[1:], column.dtype.kind
+            if (earlier := self._layouts.setdefault(name, layout)) != layout:
+                what = (
+                    f"shapes {earlier[0]} and {layout[0]}"
+                    if earlier[0] != layout[0]
+                    else "two types of number"
+                )
+                raise ValueError(f"{name} must have the same form in every result, got {what}")
 
-    def expect_constraints(self, count: int) -> None:
-        self._shapes[VIOLATION] = {VIOLATION: (count,)}
+    def expect_fields(self, learned: Extras) -> None:
+        """Those that the archive has from earlier runs."""
+        self._layouts |= {
+            FIELD_PREFIX + name: (shape, dtype.kind) for name, (shape, dtype) in learned.fields.items()
+        }
 
     def _objective(self, given: Any, count: int) -> Columns:
         if self.objectives.count > 1:
@@ -132,7 +157,7 @@ class ResultForm:
                 "objective": np.where(np.isfinite(values).all(axis=1), values[:, 0], np.nan),
                 OBJECTIVES: values,
             }
-        if isinstance(given, Mapping):
+        if checks.has_names(given):
             given = self.objectives.checked(given, count)
         objective = checks.numeric("objective", given).astype(np.float64)
         if objective.shape not in ((count,), (count, 1)):
@@ -149,14 +174,14 @@ class ResultForm:
 
     def _measure_columns(self, given: Any, count: int) -> Columns:
         known = self._measures
-        if not isinstance(given, Mapping):
+        if not checks.has_names(given):
             if known and known.choices:
                 raise TypeError(
-                    f"the measure {known.choices[0]!r} is a Choice, so return the measures as a dict"
+                    f"the measure {known.names[known.choices[0]]!r} is a Choice, so return the measures "
+                    "as a dict"
                 )
-            name = "measures" if self._extras else "features"
-            width = known.dim if known else _width(checks.numeric(name, given))
-            return {"measures": checks.columns(name, given, count, width).copy()}
+            width = known.dim if known else _width(checks.numeric(self._noun, given))
+            return {"measures": checks.columns(self._noun, given, count, width).copy()}
         if self._extras is None:
             raise TypeError("meta-evolution takes its features as an array, and not by name")
         if known and not self._by_name:
@@ -194,7 +219,3 @@ def _wanted_rows(columns: Columns) -> Array:
 
 def _width(measures: Array) -> int:
     return checks.integer("the number of measures", measures.shape[1] if measures.ndim > 1 else 1)
-
-
-def _listed(shapes: Mapping[str, tuple[int, ...]]) -> str:
-    return ", ".join(f"{name} of shape {shape}" if shape else name for name, shape in shapes.items())

@@ -33,7 +33,7 @@ pub use voronoi::{Culling, MAX_POINTS};
 
 use std::ops::Range;
 
-use crate::error::ensure;
+use crate::error::{check_size, ensure};
 use crate::extent::{self, Extent};
 use crate::{Result, constraints, memory};
 use cells::Cells;
@@ -277,14 +277,19 @@ impl Archive {
         Ok(())
     }
 
-    /// Gives every row these bytes as its extra fields, of which it had none.
-    pub fn widen(&mut self, extra: &[u8]) -> Result<()> {
-        memory::require("the elites", self.kept().saturating_mul(extra.len()))?;
-        self.elites.rows.extra = extra.repeat(self.elites.len());
-        self.reserve.extra = extra.repeat(self.reserve.len(self.layout()));
-        self.elites.layout.extra_bytes = extra.len();
+    /// Replaces the extra fields of every row that it keeps, by rank, with this many bytes each.
+    pub fn set_extras(&mut self, extras: &[u8], width: usize) -> Result<()> {
+        check_size("extras", extras, self.kept(), width)?;
+        memory::require("the elites", 2 * extras.len())?;
+        let (ranked, reserve) = extras.split_at((self.kept() - self.reserve.len(self.layout())) * width);
+        let mut in_slots = vec![0; self.elites.len() * width];
+        for rank in 0..self.elites.len() {
+            put_row(&mut in_slots, self.slot(rank), row(ranked, width, rank));
+        }
+        (self.elites.rows.extra, self.reserve.extra) = (in_slots, reserve.to_vec());
+        self.elites.layout.extra_bytes = width;
         if let Rule::Groups(groups) = &mut self.rule {
-            groups.widen(extra);
+            groups.set_extras(ranked, width);
         }
         Ok(())
     }

@@ -8,7 +8,7 @@ pub struct Totals {
     pub elites: usize,
     /// The cells that have one or more elites.
     pub filled: usize,
-    /// These two are of the first objective. The best is minus infinity in an empty archive.
+    /// These two need a single objective. The best is minus infinity in an empty archive.
     pub objective_sum: f64,
     pub objective_max: f64,
     /// The QD score is `score` less `offset_weight` times the offset.

@@ -18,17 +18,18 @@ use crate::random::{self, Stream};
 use crate::{Result, memory, pareto};
 use estimates::{Member, Noise};
 use racing::Race;
-use sampling::hash;
 
 pub const MAX_FRONT_SIZE: usize = 1000;
 
 /// What each cell keeps.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Keeping {
     pub objectives: usize,
     pub front_size: usize,
     /// Whether a solution that is offered again gives one more sample of the same member.
     pub is_noisy: bool,
+    /// The measures whose values only name an option.
+    pub labels: Vec<usize>,
 }
 
 /// The members of one cell. It is never empty.
@@ -81,6 +82,8 @@ impl Groups {
             "the limit of a front is {MAX_FRONT_SIZE}"
         );
         let pooled = if keeping.is_noisy { count + layout.measure_dim + 1 } else { 0 };
+        ensure!(keeping.labels.iter().all(|&axis| axis < layout.measure_dim), "a label must be a measure");
+        let labels = keeping.labels.iter().map(|axis| count + axis).collect();
         Ok(Self {
             partition,
             keeping,
@@ -90,7 +93,7 @@ impl Groups {
             cell_of_solution: HashMap::new(),
             ranks: Vec::new(),
             elites: 0,
-            noise: Noise { squares: vec![0.0; pooled], ..Noise::default() },
+            noise: Noise { labels, squares: vec![0.0; pooled], ..Noise::default() },
             lowest: vec![f64::INFINITY; count],
             highest: vec![f64::NEG_INFINITY; count],
             floors: vec![0.0; count],
@@ -103,7 +106,7 @@ impl Groups {
     pub fn emptied(&self, partition: Partition, layout: Layout) -> Result<Self> {
         Ok(Self {
             given_reference: self.given_reference.clone(),
-            ..Self::new(partition, self.keeping, layout)?
+            ..Self::new(partition, self.keeping.clone(), layout)?
         })
     }
 
@@ -163,12 +166,13 @@ impl Groups {
 
     /// Puts members into their cells, and settles those and the groups that are `touched` already.
     fn admit(&mut self, members: impl Iterator<Item = (i64, Member)>, mut touched: Vec<usize>) {
-        let (Keeping { objectives, front_size, is_noisy }, was_empty) =
-            (self.keeping, self.groups.is_empty());
+        let Keeping { objectives, front_size, is_noisy, .. } = self.keeping;
+        let was_empty = self.groups.is_empty();
         for (cell, member) in members {
             touched.push(self.claim(cell));
             let group = &mut self.groups[touched[touched.len() - 1]].members;
             if is_noisy {
+                self.cell_of_solution.insert(member.hash, cell);
                 group.push(member);
             } else {
                 pareto::admit(group, member, front_size, |each| &each.means[..objectives], drop);
@@ -189,13 +193,8 @@ impl Groups {
             let group = &mut self.groups[index];
             group.leaders = group.members.len();
             if is_noisy {
-                group
-                    .members
-                    .iter()
-                    .for_each(|member| _ = self.cell_of_solution.remove(&hash(&member.solution)));
-                group.leaders = race.run(&mut group.members);
-                self.cell_of_solution
-                    .extend(group.members.iter().map(|member| (hash(&member.solution), group.cell)));
+                group.leaders =
+                    race.run(&mut group.members, |dropped| _ = self.cell_of_solution.remove(&dropped.hash));
             }
             group.refresh(objectives);
             for (at, elite) in

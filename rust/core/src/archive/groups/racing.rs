@@ -22,7 +22,7 @@ pub(super) struct Race<'a> {
 
 impl Race<'_> {
     /// Puts the leaders first, drops the least promising of the others, and returns the number of leaders.
-    pub fn run(&self, members: &mut Vec<Member>) -> usize {
+    pub fn run(&self, members: &mut Vec<Member>, mut dropped: impl FnMut(Member)) -> usize {
         let (mut front, mut others) = (Vec::new(), Vec::new());
         for member in members.drain(..) {
             let scored = (self.cautious_worth(&member), member);
@@ -32,7 +32,7 @@ impl Race<'_> {
         let mut others: Vec<_> =
             others.into_iter().map(|member| (self.gain(&member, members), member)).collect();
         others.sort_by(|a, b| b.0.total_cmp(&a.0));
-        others.truncate(RUNNERS_UP);
+        others.drain(RUNNERS_UP.min(others.len())..).for_each(|(_, member)| dropped(member));
         let leaders = members.len();
         for leader in members.iter_mut() {
             let doubt = |at| (1.0 - leader.chance) * self.height(leader, at) + self.error(leader, at);
@@ -55,9 +55,16 @@ impl Race<'_> {
     }
 
     fn cautious_worth(&self, member: &Member) -> Vec<f64> {
+        const SURE: f64 = 0.98;
+        let feasibility = member.chance_of_feasibility(self.noise);
         let worth = |at: usize| {
             let height = member.means[at] - member.error(at, self.noise) - self.floors[at];
-            height.min(member.chance * height)
+            // The best objectives tend to lie at a constraint, so no objective makes up for a doubt about that.
+            if feasibility < SURE {
+                height.min(0.0) - (2.0 - feasibility) * self.units[at]
+            } else {
+                height.min(member.chance * height)
+            }
         };
         (0..self.floors.len()).map(worth).collect()
     }

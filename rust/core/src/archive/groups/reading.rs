@@ -1,9 +1,8 @@
 //! What groups tell of their members, and how they take that back from a file.
 
-use super::estimates::{Member, Noise};
-use super::sampling::hash;
+use super::estimates::{Member, Noise, hash};
 use super::{Group, Groups};
-use crate::archive::elites::Row;
+use crate::archive::elites::{Row, row};
 use crate::error::{check_size, ensure};
 use crate::simd::all_finite;
 use crate::{Result, pareto};
@@ -66,23 +65,28 @@ impl Groups {
         &self.lowest
     }
 
-    /// The elites' summed and best first objective, and the parts of the QD score: a sum, and the offset's weight.
+    /// The elites' summed and best objective, and the parts of the QD score: a sum, and the offset's weight.
+    ///
+    /// With several objectives, only the sum of the score means anything.
     pub fn sums(&mut self) -> [f64; 4] {
+        if self.keeping.objectives > 1 {
+            return [0.0, 0.0, self.summed_volume(), 0.0];
+        }
         let (elites, luck) = (self.groups.iter().flat_map(Group::elites), self.noise.luck_in_errors());
-        let sums = elites.fold([0.0, f64::NEG_INFINITY, 0.0, 0.0], |[sum, best, score, weight], elite| {
+        elites.fold([0.0, f64::NEG_INFINITY, 0.0, 0.0], |[sum, best, score, weight], elite| {
             let objective = elite.means[0];
             let expected =
                 if luck > 0.0 { objective - luck * elite.error(0, &self.noise) } else { objective };
             [sum + objective, best.max(objective), score + elite.chance * expected, weight + elite.chance]
-        });
-        if self.keeping.objectives == 1 {
-            return sums;
-        }
+        })
+    }
+
+    fn summed_volume(&mut self) -> f64 {
         let automatic = || self.lowest.iter().map(|lowest| lowest.min(0.0)).collect();
         let reference = self.given_reference.clone().unwrap_or_else(automatic);
-        let mut score = 0.0;
+        let (mut score, is_unmoved) = (0.0, reference == self.reference);
         for group in &mut self.groups {
-            let volume = group.volume.filter(|_| reference == self.reference).unwrap_or_else(|| {
+            let volume = group.volume.filter(|_| is_unmoved).unwrap_or_else(|| {
                 let points = group.elites().iter().map(|elite| &elite.means[..reference.len()]);
                 let chance =
                     group.elites().iter().map(|elite| elite.chance).sum::<f64>() / group.leaders as f64;
@@ -91,15 +95,14 @@ impl Groups {
             (group.volume, score) = (Some(volume), score + volume);
         }
         self.reference = reference;
-        [sums[0], sums[1], score, 0.0]
+        score
     }
 
-    pub fn widen(&mut self, extra: &[u8]) {
-        self.layout.extra_bytes = extra.len();
-        self.groups
-            .iter_mut()
-            .flat_map(|group| &mut group.members)
-            .for_each(|member| member.extra = extra.into());
+    pub fn set_extras(&mut self, extras: &[u8], width: usize) {
+        self.layout.extra_bytes = width;
+        for (rank, &(group, place)) in self.ranks.iter().enumerate() {
+            self.groups[group as usize].members[place as usize].extra = row(extras, width, rank).into();
+        }
     }
 
     /// How many numbers `details` gives.
@@ -117,7 +120,7 @@ impl Groups {
 
     /// What a file keeps of the whole.
     pub fn summary(&self) -> Vec<f64> {
-        let Noise { squares, repeats, luck } = &self.noise;
+        let Noise { squares, repeats, luck, .. } = &self.noise;
         [&[*repeats][..], luck, &self.lowest, &self.highest, &self.floors, squares].concat()
     }
 
@@ -136,11 +139,8 @@ impl Groups {
         let (pooled, columns) = summary.split_at(3);
         [self.lowest, self.highest, self.floors] =
             [0, 1, 2].map(|part| columns[part * count..][..count].to_vec());
-        self.noise = Noise {
-            squares: columns[3 * count..].to_vec(),
-            repeats: pooled[0],
-            luck: [pooled[1], pooled[2]],
-        };
+        (self.noise.repeats, self.noise.luck) = (pooled[0], [pooled[1], pooled[2]]);
+        self.noise.squares = columns[3 * count..].to_vec();
         for (rank, (row, cell)) in members.enumerate() {
             let is_known = self.group_of_cell.contains_key(&cell);
             ensure!(

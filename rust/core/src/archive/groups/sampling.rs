@@ -2,12 +2,12 @@
 
 use hashbrown::HashMap;
 
-use super::estimates::{Member, Noise};
+use super::estimates::{Member, Noise, hash};
 use super::{Groups, racing};
 use crate::archive::adaptation::is_due;
 use crate::archive::{Offer, Partition};
 use crate::simd::all_finite;
-use crate::{Result, memory, parallel, random};
+use crate::{Result, memory, parallel};
 
 impl Groups {
     /// Works on copies until nothing can fail any more.
@@ -17,8 +17,9 @@ impl Groups {
         for index in 0..offer.batch.len(self.layout) {
             let (row, worst) =
                 (offer.batch.row(self.layout, index), offer.worst.get(index).copied().unwrap_or(0.0));
-            let place = *places.entry(hash(row.solution)).or_insert_with(|| {
-                let found = self.find(row.solution);
+            let key = hash(row.solution);
+            let place = *places.entry(key).or_insert_with(|| {
+                let found = self.find(key);
                 if let Some((elite, true)) = found {
                     noise.note_shortfall(elite.means[0] - row.objective[0], elite.error(0, &self.noise));
                 }
@@ -36,7 +37,7 @@ impl Groups {
         }
         let mut members: Vec<_> =
             sampled.into_iter().flatten().filter(|each| each.means.last() <= Some(&0.0)).collect();
-        let is_sampled = |member: &Member| places.contains_key(&hash(&member.solution));
+        let is_sampled = |member: &Member| places.contains_key(&member.hash);
         // Now and then all are judged again, since the noise is known better.
         let is_first_repeat = self.noise.repeats == 0.0 && noise.repeats > 0.0;
         let judges_all =
@@ -98,16 +99,16 @@ impl Groups {
             for (member, &cell) in members.iter_mut().zip(cells) {
                 let errors: Vec<_> = axes.clone().map(|at| member.error(at, noise)).collect();
                 let inside = partition.chance(cell, &member.means[axes.clone()], &errors);
-                member.chance = inside * member.chance_of_feasibility(noise);
+                member.chance = inside * member.chance_of_labels(noise) * member.chance_of_feasibility(noise);
             }
         })?;
         Ok(cells)
     }
 
-    /// The member with this solution, and whether it is an elite.
-    fn find(&self, solution: &[f64]) -> Option<(&Member, bool)> {
-        let group = &self.groups[self.group_of_cell[self.cell_of_solution.get(&hash(solution))?]];
-        let place = group.members.iter().position(|member| *member.solution == *solution)?;
+    /// The member whose solution has this hash, and whether it is an elite.
+    fn find(&self, hash: u64) -> Option<(&Member, bool)> {
+        let group = &self.groups[self.group_of_cell[self.cell_of_solution.get(&hash)?]];
+        let place = group.members.iter().position(|member| member.hash == hash)?;
         Some((&group.members[place], place < group.leaders))
     }
 
@@ -127,8 +128,4 @@ impl Groups {
     pub fn repeats(&self, count: usize, key: u64) -> Vec<f64> {
         racing::repeats(self.members(), count, key)
     }
-}
-
-pub(super) fn hash(solution: &[f64]) -> u64 {
-    solution.iter().fold(0, |hash, gene| random::derive(hash, (gene + 0.0).to_bits()))
 }
