@@ -83,8 +83,8 @@ def outcome(run):
 
 
 def load(path):
-    functions = {"mutate": mutate, "crossover": crossover} if path.stem == "objects" else {}
-    return qd.load(path, emitters=[Shrinking()], **functions)
+    parts = {"objects": {"mutate": mutate, "crossover": crossover}, "search": {"emitters": [Shrinking()]}}
+    return qd.load(path, **parts.get(path.stem, {}))
 
 
 def continue_by_loading(path):
