@@ -27,18 +27,12 @@ SECTIONS = {
 }
 INTERNAL = {
     *("get_state", "set_state", "from_state", "identity", "settings", "count", "index", "form"),
-    *("own_class", "totals", "checked_rows", "apply_rule", "operator", "snap", "rows"),
+    *("own_class", "totals", "apply_rule", "operator", "snap", "rows"),
     *(
-        "is_plain",
-        "are_fields_declared",
-        "take_solution_form",
-        "learn_form",
         "share_reference",
         "qd_score",
-        "finite_measures",
-        "read",
     ),
-    *("columns_with", "draw_parents", "operator_on_reals", "numbers", "values", "ends", "added"),
+    *("draw_parents", "operator_on_reals", "numbers", "values", "ends", "added"),
 }
 INTERFACES = {"Emitter", "Scheduler"}
 """Users write every method of these."""

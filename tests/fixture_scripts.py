@@ -82,9 +82,9 @@ def outcome(run):
     return numeric | {f"history {name}": column for name, column in history.items()}
 
 
-def load(path):
+def load(path, name=None):
     parts = {"objects": {"mutate": mutate, "crossover": crossover}, "search": {"emitters": [Shrinking()]}}
-    return qd.load(path, **parts.get(path.stem, {}))
+    return qd.load(path, **parts.get(name or path.stem, {}))
 
 
 def continue_by_loading(path):

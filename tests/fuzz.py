@@ -22,6 +22,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import qdfast as qd
+from fixture_scripts import FORMS, load
 from qdfast import cli
 from qdfast._base import users_code
 from qdfast.experiments.options import AutoVEOptions, MetaOptions
@@ -340,10 +341,11 @@ def load_changed(path, rng):
         )
     np.savez("changed.npz", header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
     with contextlib.suppress(qd.CheckpointError):
-        loaded = qd.load("changed.npz", emitters=[Shrinking()])
+        loaded = load("changed.npz", path.stem)
         repr(loaded), loaded.save("again.npz")
         if isinstance(loaded, qd.Search):
-            loaded.run(bowl, 2)
+            loaded.run(qd.one_at_a_time(FORMS[path.stem].evaluate_one) if path.stem in FORMS else bowl, 2)
+            loaded.archive.data()
 
 
 def command(*words):

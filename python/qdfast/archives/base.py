@@ -12,20 +12,18 @@ from numpy.typing import ArrayLike, NDArray
 from qdfast import _core
 from qdfast._base import checks
 from qdfast._base.checks import Array, Floats
-from qdfast._base.frozen import Frozen
 from qdfast.archives import columns
-from qdfast.archives.columns import Column, ReturnType
-from qdfast.archives.extras import Extras, FieldSpecs
+from qdfast.archives.columns import ReturnType
+from qdfast.archives.extras import FieldSpecs
 from qdfast.archives.measures import MAX_DIM, Measures
 from qdfast.archives.objectives import Objectives
-from qdfast.archives.store import Rows, Store, Totals, restore_rows, saved_rows
-from qdfast.space import Limits, Objects, Variables, Vectors
+from qdfast.archives.store import Totals, restore_rows, saved_rows
+from qdfast.archives.translator import Evaluated, Translator
+from qdfast.space import Limits, Objects, Variables
 from qdfast.space.variables import undescribe
 from qdfast.storage import PathLike, State, Stored
 
 Offset = float | Sequence[float] | Literal["auto"] | None
-Evaluated = ArrayLike | Mapping[str, Any]
-"""An array with a row for each solution, or a column for each name."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +44,7 @@ class Stats:
     infeasible: int = 0
 
 
-class Archive(Frozen, Stored):
+class Archive(Translator, Stored):
     """The methods that every archive has.
 
     Every archive also takes these arguments.
@@ -74,11 +72,8 @@ class Archive(Frozen, Stored):
     unkept: ClassVar[tuple[str, ...]] = ("ranges", "extra_fields", "minimize")
     is_stand_in: ClassVar[bool] = False
     """Whether it only holds the place of a user's archive that was not handed back to `load`."""
-    noisy = False
     weighs_parents = False
     """Whether some elites are likelier than others to be parents."""
-    learning_rate: float | None
-    store: Store
 
     def __init__(
         self,
@@ -92,11 +87,8 @@ class Archive(Frozen, Stored):
     ) -> None:
         self.learning_rate = learning_rate
         self.solution_dim = checks.integer("solution_dim", solution_dim, 1, MAX_DIM)
-        self.solution_form, self.objective_form, self.measure_form = Vectors(), objective_form, measure_form
-        self.measure_dim = measure_form.dim
+        super().__init__(objective_form, measure_form, extra_fields)
         self._offset = self._checked_offset(qd_score_offset)
-        self.extras = Extras(extra_fields)
-        self._given_fields = self.extras.settings
         self.sizes = self.solution_dim, self.extras.row_bytes
         self.seed = checks.seed(seed)
 
@@ -104,7 +96,7 @@ class Archive(Frozen, Stored):
         return len(self.store)
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        fields = self.read(self.field_list, None)
+        fields = self.read_fields(self.field_list, None)
         return (dict(zip(fields, row, strict=True)) for row in zip(*fields.values(), strict=True))
 
     def __repr__(self) -> str:
@@ -123,7 +115,7 @@ class Archive(Frozen, Stored):
         if type(self) is original:
             return self.from_state, (self.get_state(),), {"solution_form": self.solution_form}
         # A subclass may take other arguments, and have attributes of its own.
-        attributes = {name: value for name, value in vars(self).items() if name not in ("store", "_columns")}
+        attributes = {name: value for name, value in vars(self).items() if name not in ("store", "readers")}
         return _rebuild_subclass, (type(self), original, Archive.get_state(self)), attributes
 
     @property
@@ -149,24 +141,15 @@ class Archive(Frozen, Stored):
         self.share_reference()
 
     @property
-    def is_plain(self) -> bool:
-        """Whether a function's arrays go into it as they are, with nothing to decode or to repeat."""
-        is_encoded = self.solution_form.names or isinstance(self.solution_form, Objects)
-        return self.objective_form.is_plain and not (is_encoded or self.noisy or self.measure_form.choices)
-
-    @property
-    def are_fields_declared(self) -> bool:
-        return bool(self._given_fields)
-
-    @property
     def field_list(self) -> list[str]:
         """The names that `data` knows."""
-        return list(self._columns)
+        return list(self.readers)
 
     @cached_property
     def dtypes(self) -> dict[str, np.dtype[Any]]:
         return {
-            name: column.dtype for name, column in self.read(self.field_list, np.empty(0, np.int64)).items()
+            name: column.dtype
+            for name, column in self.read_fields(self.field_list, np.empty(0, np.int64)).items()
         }
 
     @property
@@ -208,7 +191,7 @@ class Archive(Frozen, Stored):
     def best_elite(self) -> dict[str, Any] | None:
         """The fields of the elite with the best objective, or best first one; None if there is none."""
         rank = self.store.best()
-        return None if rank is None else _first(self.read(self.field_list, np.array([rank], np.int64)))
+        return None if rank is None else _first(self.read_fields(self.field_list, np.array([rank], np.int64)))
 
     def add(
         self, solution: Evaluated, objective: Evaluated, measures: Evaluated, **extra_fields: ArrayLike
@@ -239,7 +222,7 @@ class Archive(Frozen, Stored):
             else checks.floats("objective", objective, (count,))
         )
         extras = {name: checks.numeric(name, value)[None] for name, value in extra_fields.items()}
-        added = Archive.add(self, genes[None], np.array([score]), self._as_batch(measures), **extras)
+        added = Archive.add(self, genes[None], np.array([score]), self.measures_as_batch(measures), **extras)
         return _first(added)
 
     def data(self, fields: str | Sequence[str] | None = None, return_type: ReturnType = "dict") -> Any:
@@ -251,9 +234,9 @@ class Archive(Frozen, Stored):
         checks.choice("return_type", return_type, ("dict", "tuple", "pandas"))
         if not isinstance(fields, str | Sequence | None):
             raise TypeError(f"fields must be a name or a list of names, got {fields!r}")
-        every = self._table_names if return_type == "pandas" else self.field_list
+        every = self.table_names if return_type == "pandas" else self.field_list
         names = every if fields is None else [fields] if isinstance(fields, str) else fields
-        found = self.read([checks.choice("fields", name, self._columns) for name in names], None)
+        found = self.read_fields([checks.choice("fields", name, self.readers) for name in names], None)
         if return_type == "pandas":
             return columns.to_pandas(found)
         if isinstance(fields, str):
@@ -266,7 +249,7 @@ class Archive(Frozen, Stored):
 
     def to_csv(self, path: PathLike) -> None:
         """Write that table for a spreadsheet. Text that looks like a formula gets a leading apostrophe."""
-        columns.write_csv(path, self.read(self._table_names, None))
+        columns.write_csv(path, self.read_fields(self.table_names, None))
 
     def rebin(
         self,
@@ -296,7 +279,7 @@ class Archive(Frozen, Stored):
         self._check_rows("the sample", n)
         rng = self._rng if rng is None else checks.instance("rng", rng, np.random.Generator)
         ranks = rng.integers(count, size=n) if replace else rng.choice(count, n, replace=False)
-        return self.read(self.field_list, ranks)
+        return self.read_fields(self.field_list, ranks)
 
     def draw_parents(self, count: int, rng: np.random.Generator) -> Floats:
         """Rows of elites, as the core draws them: by crowding in a front, and outwards in learned ranges."""
@@ -317,11 +300,11 @@ class Archive(Frozen, Stored):
         queries = self.finite_measures(measures)
         self._check_rows("the retrieved elites", len(queries))
         ranks = self.store.locate(queries)
-        return ranks >= 0, self.read(self.field_list, ranks)
+        return ranks >= 0, self.read_fields(self.field_list, ranks)
 
     def retrieve_single(self, measures: Evaluated) -> tuple[bool, dict[str, Any]]:
         """`retrieve` for one point."""
-        occupied, elites = self.retrieve(self._as_batch(measures))
+        occupied, elites = self.retrieve(self.measures_as_batch(measures))
         return bool(occupied[0]), _first(elites)
 
     def remap(self, new_measures: ArrayLike) -> None:
@@ -333,13 +316,11 @@ class Archive(Frozen, Stored):
         self.store.clear()
 
     def get_state(self) -> State:
-        learned = {"measure_names": list(self.measure_form.names), "extra_fields": self.extras.settings}
         return {
             "settings": self.settings,
             "seed": self.seed,
             "rng": self._rng.bit_generator.state if "_rng" in vars(self) else None,
-            "solution_form": self.solution_form.get_state(),
-            "learned": learned,
+            **self.get_form_state(),
             **saved_rows(self.store),
             **self.store.past(),
         }
@@ -352,14 +333,7 @@ class Archive(Frozen, Stored):
         return archive
 
     def set_state(self, state: State) -> None:
-        saved, form = state["solution_form"], self.solution_form
-        if saved and "objects" in saved:
-            form = form if isinstance(form, Objects) else Objects()
-            form.set_state(saved)
-        elif saved and not isinstance(form, Variables):
-            form = Variables(undescribe(saved["variables"]))
-        self._change_form(solution_form=form)
-        self.learn_form(state["learned"]["measure_names"], state["learned"]["extra_fields"])
+        self.set_form_state(state)
         restore_rows(self.store, state)
         vars(self)["seed"] = checks.seed(state["seed"])
         vars(self).pop("_rng", None)
@@ -373,37 +347,8 @@ class Archive(Frozen, Stored):
             "solution_dim": self.solution_dim,
             "qd_score_offset": self._offset,
             "minimize": self.objective_form.settings["minimize"],
-            "extra_fields": self._given_fields,
+            "extra_fields": self.declared_fields,
         }
-
-    def take_solution_form(self, form: Vectors) -> None:
-        """Show the solutions as a search's function sees them."""
-        if form.settings == self.solution_form.settings:
-            return
-        if not self.empty and any(
-            each.names or isinstance(each, Objects) for each in (form, self.solution_form)
-        ):
-            raise ValueError(
-                "the archive holds solutions of other variables than this search's; use an empty archive, "
-                "and give this one to warm_start"
-            )
-        self._change_form(solution_form=form)
-
-    def learn_form(self, measure_names: Sequence[str], fields: FieldSpecs) -> None:
-        """Take the measures' names if it has none, and further extra fields unless some were declared."""
-        older = self.extras
-        is_wider = not self.are_fields_declared and fields.keys() - older.fields.keys()
-        extras = (
-            Extras(older.fields | {name: fields[name] for name in fields if name not in older.fields})
-            if is_wider
-            else older
-        )
-        if measure_names:
-            self.measure_form.take_names(measure_names)
-        if is_wider:
-            packed = self.store.fields(["extra"], ranks := np.arange(self.store.kept()))["extra"]
-            self.store.set_extras(extras.repack(packed, older, len(ranks)), extras.row_bytes)
-        self._change_form(extras=extras)
 
     def share_reference(self) -> None:
         """Let the store know where hypervolumes are measured from."""
@@ -417,65 +362,9 @@ class Archive(Frozen, Stored):
         form = self.objective_form
         return score if form.count > 1 else score - offset_weight * form.signs[0] * self.qd_score_offset
 
-    def checked_rows(
-        self, solution: Floats, objective: Any, measures: Any, extras: Mapping[str, ArrayLike]
-    ) -> Rows:
-        """A batch in the form that the store takes. The solutions must have been checked."""
-        count, form = len(solution), self.objective_form
-        scores = (
-            checks.scores("objective", objective, count)
-            if form.is_plain
-            else form.flipped(form.checked(objective, count))
-        )
-        if type(measures) is np.ndarray and self.measure_dim > 1:  # the usual case, kept short
-            places = checks.floats("measures", measures, (count, self.measure_dim))
-        else:
-            places = self.measure_form.checked(measures, count)
-        return (
-            solution,
-            scores,
-            places,
-            self.extras.pack(extras, scores, places) if extras or self.extras.fields else None,
-        )
-
-    def finite_measures(self, measures: Evaluated) -> Floats:
-        return checks.finite("measures", self.measure_form.checked(measures, None), (None, self.measure_dim))
-
-    def read(self, names: Sequence[str], ranks: NDArray[np.int64] | None) -> dict[str, Array]:
-        """These fields of the rows with these ranks, or of all the elites."""
-        wanted = {name: self._columns[name] for name in names}
-        stored = self.store.fields(list({column.source for column in wanted.values()}), ranks)
-        return {name: column.convert(stored[column.source]) for name, column in wanted.items()}
-
-    def columns_with(self, own: Mapping[str, Column]) -> dict[str, Column]:
-        """How a table of its rows is read, with these columns of the library's own."""
-        return columns.columns_for(
-            self.solution_form, self.objective_form, self.measure_form, self.extras, own
-        )
-
-    @cached_property
-    def _columns(self) -> dict[str, Column]:
-        form = self.objective_form
-        own = columns.estimate_columns(form.count) if self.noisy else {}
-        if form.count == 1 and not self.noisy:
-            has_names = bool(self.solution_form.names or self.measure_form.names)
-            own["threshold"] = Column(
-                "threshold", form.flipped, is_redundant=has_names and self.learning_rate is None
-            )
-        return self.columns_with(own | {"index": Column("index")})
-
-    @property
-    def _table_names(self) -> list[str]:
-        return [name for name, column in self._columns.items() if not column.is_redundant]
-
     @cached_property
     def _rng(self) -> np.random.Generator:
         return np.random.default_rng(self.seed)
-
-    def _change_form(self, **parts: object) -> None:
-        vars(self).update(parts)
-        for cached in "_columns", "dtypes":
-            vars(self).pop(cached, None)
 
     def _checked_offset(self, offset: Offset) -> float | list[float] | Literal["auto"]:
         count = self.objective_form.count
@@ -485,11 +374,6 @@ class Archive(Frozen, Stored):
             return checks.number_or_auto("qd_score_offset", offset)
         point: list[float] = checks.finite("qd_score_offset", offset, (count,)).tolist()
         return point
-
-    def _as_batch(self, measures: Any) -> Evaluated:
-        if isinstance(measures, Mapping):
-            return {name: [value] for name, value in measures.items()}
-        return checks.floats("measures", measures, (self.measure_dim,))[None]
 
     def _check_rows(self, what: str, count: int) -> None:
         checks.fits_memory(what, count * (8 * (self.solution_dim + self.measure_dim) + self.extras.row_bytes))

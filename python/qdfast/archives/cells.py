@@ -10,11 +10,12 @@ from numpy.typing import ArrayLike, NDArray
 from qdfast import _core
 from qdfast._base import checks
 from qdfast._base.checks import Array, Floats
-from qdfast.archives.base import Archive, Evaluated, Offset
+from qdfast.archives.base import Archive, Offset
 from qdfast.archives.extents import Extents, from_table
 from qdfast.archives.extras import FieldSpecs
 from qdfast.archives.measures import Measures
 from qdfast.archives.objectives import Minimize, Objectives
+from qdfast.archives.translator import Evaluated
 from qdfast.space import Limits
 from qdfast.space.variables import refuse_other_names
 from qdfast.storage import State
@@ -144,7 +145,7 @@ class CellArchive(Archive):
     def pareto_front(self) -> dict[str, Array]:
         """The fields of the elites that no elite of any cell beats in every objective."""
         points = self.store.fields(["objective"], None)["objective"]
-        return self.read(self.field_list, _core.pareto_front(points, self.objective_form.count))
+        return self.read_fields(self.field_list, _core.pareto_front(points, self.objective_form.count))
 
     @property
     def settings(self) -> State:

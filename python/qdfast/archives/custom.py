@@ -48,7 +48,7 @@ class CustomArchive(Archive):
         self.store = Table(self.apply_rule, self.solution_dim, self.measure_dim, self.extras.row_bytes)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        attributes = {name: value for name, value in vars(self).items() if name != "_columns"}
+        attributes = {name: value for name, value in vars(self).items() if name != "readers"}
         return copyreg.__newobj__, (type(self),), attributes  # type: ignore[attr-defined]
 
     @abstractmethod

@@ -46,7 +46,7 @@ def rebin(source: Archive, dims: Dims | None, ranges: Any, cells: int | None) ->
         fields |= {name: readers[name].convert(estimates["estimates"]) for name in ESTIMATES}
     measures: Any = stored["measures"]
     if target.measure_form.names and target.measure_form.names != form.names:
-        measures = source.read(target.measure_form.names, ranks)
+        measures = source.read_fields(target.measure_form.names, ranks)
         fields.pop(MEASURES_ERROR, None)
     fill(
         target,

@@ -124,6 +124,8 @@ class CMAEmitter(BuiltIn):
         # Folded many times over, the samples would be uniform whatever the instance has learned.
         too_wide = (self._strategy.deviations() > self._folding.widths).all(axis=1)
         gained_nothing = self._needs_gain & ~status.any(axis=1)
+        if "violation" in added:  # an instance that is still closing in on a thin region has had no chance
+            gained_nothing &= (added["violation"].reshape(shape) == 0).mean(axis=1) > 0.25
         self._restarting, self._was_told = self._strategy.stalled() | flat | too_wide | gained_nothing, True
 
     def get_state(self) -> dict[str, Array]:

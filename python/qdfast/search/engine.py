@@ -26,7 +26,6 @@ from qdfast.storage import State
 RECORD_SIZE = 8
 """After a generation: the evaluations and failures so far, and the first six of the archive's `Totals`."""
 _PLAIN_ADD = Archive.add
-_FEWEST_TO_PRUNE = 1024
 
 
 class Engine:
@@ -91,10 +90,8 @@ class Engine:
         count, fields = len(results["objective"]), with_prefix(FIELD_PREFIX, results)
         named, archive = with_prefix(MEASURE_PREFIX, results), self.archive
         is_chosen_now = isinstance(archive, PendingArchive) and bool(named or "measures" in results)
-        has_new_names = (
-            named and not archive.measure_form.names
-        ) or fields.keys() - archive.extras.fields.keys()
-        if is_chosen_now or has_new_names:
+        has_new_names = bool(named) and not archive.measure_form.names
+        if is_chosen_now or has_new_names or fields.keys() - archive.extras.fields.keys():
             with signals.uninterrupted():
                 trials, older = self.trials.stored(self.core, archive), archive.extras
                 if is_chosen_now and isinstance(archive, PendingArchive):
@@ -139,31 +136,14 @@ class Engine:
             results = Results(job.id, *rows[:3], named, added["status"], added["value"])
             if violation is not None:
                 self.trials.note_violation(self.core, first_row, violation)
-                totals = self._take_violations(rows, violation)
+                totals = self.take_violations(rows, violation)
                 results.violation = np.where(failed_rows(*rows[:3], violation), np.inf, totals)
             if not self.is_plain:
                 self._bound_memory()
             self.emitters.tell(job.shares, results)
         return added
 
-    def add_earlier(self, solutions: Floats, results: Columns) -> None:
-        """Checked results that are no evaluations of this search."""
-        measures, fields = self.learn_form(results)
-        objective, violation = results.get(OBJECTIVES, results["objective"]), results.get(VIOLATION)
-        solution, scores, places, extra = self.archive.checked_rows(solutions, objective, measures, fields)
-        kept = ~failed_rows(solution, scores, places, violation)
-        rows = (
-            solution[kept],
-            scores[kept],
-            places[kept],
-            None if extra is None else extra.reshape(len(kept), -1)[kept],
-        )
-        violation = violation[kept] if violation is not None and kept.any() else None
-        self.archive.store.add(rows, violation)
-        if violation is not None:
-            self._take_violations(rows, violation)
-
-    def _take_violations(self, rows: Rows, violation: Floats) -> Floats:
+    def take_violations(self, rows: Rows, violation: Floats) -> Floats:
         """Of rows that the archive has been offered. Returns how far each is from feasible."""
         totals = self.proposer.near_misses.take(rows, violation, self.archive)
         self.is_plain = self._runs_in_core = False
@@ -189,9 +169,8 @@ class Engine:
                 job.cut(rows_left)
             return job
         # Given solutions are worth waiting for: random ones in the meantime would be wasted.
-        if (
-            self.start.is_given and self.archive.empty and not self.core.generation()
-        ) or not self.proposer.is_ready(self.archive, jobs.values()):
+        is_starting = self.start.is_given and self.archive.empty and not self.core.generation()
+        if is_starting or not self.proposer.is_ready(self.archive, jobs.values()):
             return None
         return self.open_batch(rows_left, budget)
 
@@ -271,13 +250,14 @@ class Engine:
         """Once the trials are full, objects that nothing refers to are forgotten."""
         self._limit_trials()
         form = self.archive.solution_form
-        is_due = isinstance(form, Objects) and len(form) > 2 * form.count_after_pruning + _FEWEST_TO_PRUNE
-        if is_due and isinstance(form, Objects) and self.core.trial_sizes()[0] < self.evaluations:
-            waiting = [job.solutions for job in self.ledger.jobs.values()]
-            relatives = [form.relatives(which, rows) for rows in waiting for which in ("parent", "mate")]
+        if (
+            isinstance(form, Objects)
+            and form.is_due_for_pruning
+            and self.core.trial_sizes()[0] < self.evaluations
+        ):
             logged = self.trials.stored(self.core, self.archive)["solution"]
-            wanted = [*waiting, *relatives, logged, *self.proposer.possible_parents(self.archive)]
-            form.prune(set(np.concatenate(wanted, axis=None).tolist()))
+            waiting = [job.solutions for job in self.ledger.jobs.values()]
+            form.prune([logged, *self.proposer.possible_parents(self.archive)], waiting)
 
     def _next_number(self) -> int:
         jobs = self.ledger.jobs

@@ -10,8 +10,10 @@ from qdfast._base import checks, users_code
 from qdfast._base.checks import Array, Floats
 from qdfast.archives import Archive
 from qdfast.archives.extras import VIOLATION
+from qdfast.archives.store import failed_rows
 from qdfast.search.engine import Engine
-from qdfast.search.evaluation.results import Result
+from qdfast.search.evaluation.jobs import Columns
+from qdfast.search.evaluation.results import OBJECTIVES, Result
 from qdfast.space import Objects, Variables
 
 _OURS = re.compile(
@@ -51,13 +53,29 @@ def take_over(engine: Engine, sources: Sequence[Earlier]) -> None:
         left_out = max(left_out, int((~is_inside).sum()))
         if is_inside.any():
             checked = engine.result_form().checked(_result(engine.archive, earlier), len(solutions))
-            engine.add_earlier(
-                solutions[is_inside], {name: column[is_inside] for name, column in checked.items()}
-            )
+            _add(engine, solutions[is_inside], {name: column[is_inside] for name, column in checked.items()})
     if left_out:
         users_code.warn(
             f"the warm start leaves out {left_out:,} earlier results that lie outside this search's bounds"
         )
+
+
+def _add(engine: Engine, solutions: Floats, results: Columns) -> None:
+    """Failures are left out, since they would count as this search's."""
+    measures, fields = engine.learn_form(results)
+    objective, violation = results.get(OBJECTIVES, results["objective"]), results.get(VIOLATION)
+    _, objective, measures, extra = engine.archive.checked_rows(solutions, objective, measures, fields)
+    kept = ~failed_rows(solutions, objective, measures, violation)
+    rows = (
+        solutions[kept],
+        objective[kept],
+        measures[kept],
+        None if extra is None else extra.reshape(len(kept), -1)[kept],
+    )
+    violation = violation[kept] if violation is not None and kept.any() else None
+    engine.archive.store.add(rows, violation)
+    if violation is not None:
+        engine.take_violations(rows, violation)
 
 
 def _result(archive: Archive, earlier: Earlier) -> Result:

@@ -1,6 +1,6 @@
 """Solutions that are any objects. A row holds an object's id, and the object is kept as text."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -50,7 +50,7 @@ class _Entry(NamedTuple):
 
 
 _UNKNOWN = _Entry(b"", NOBODY, NOBODY)
-_BYTES_PER_ENTRY = 250
+_BYTES_PER_ENTRY, _FEWEST_TO_PRUNE = 250, 1024
 
 
 class Objects(Vectors):
@@ -61,7 +61,7 @@ class Objects(Vectors):
         self._entries: dict[int, _Entry] = {}
         self._ids: dict[bytes, int] = {}
         self._next_id = self._text_bytes = 0
-        self.count_after_pruning = 0
+        self._count_after_pruning = 0
 
     def __len__(self) -> int:
         return len(self._entries)
@@ -123,17 +123,23 @@ class Objects(Vectors):
             ids.append(self._ids.get(text, number))
         return np.array(ids, float)[:, None]
 
-    def prune(self, wanted: Collection[float]) -> None:
-        """Forget every object whose id is not `wanted`."""
+    @property
+    def is_due_for_pruning(self) -> bool:
+        return len(self) > 2 * self._count_after_pruning + _FEWEST_TO_PRUNE
+
+    def prune(self, kept: Sequence[Floats], waiting: Sequence[Floats]) -> None:
+        """Forget every object but those in these rows, and the parents of the ones that are `waiting`."""
+        parents = [self.relatives(which, rows) for rows in waiting for which in ("parent", "mate")]
+        wanted = set(np.concatenate([*kept, *waiting, *parents], axis=None).tolist())
         self._hold({number: entry for number, entry in self._entries.items() if number in wanted})
-        self.count_after_pruning = len(self)
+        self._count_after_pruning = len(self)
 
     def get_state(self) -> State:
         table = [(number, len(each.text), each.parent, each.mate) for number, each in self._entries.items()]
         return {
             "objects": np.array(table, np.int64).reshape(-1, 4),
             "texts": np.frombuffer(b"".join(each.text for each in self._entries.values()), np.uint8),
-            "counts": [self._next_id, self.count_after_pruning],
+            "counts": [self._next_id, self._count_after_pruning],
         }
 
     def set_state(self, state: State) -> None:
@@ -142,7 +148,7 @@ class Objects(Vectors):
         self._hold(
             {number: _Entry(texts[end - size : end], *parents) for (number, size, *parents), end in rows}
         )
-        self._next_id, self.count_after_pruning = (
+        self._next_id, self._count_after_pruning = (
             checks.integer("a count", each, 0) for each in state["counts"]
         )
 

@@ -1,6 +1,6 @@
 //! Operators that make children from an archive's elites.
 
-use rand::Rng;
+use rand::{Rng, RngExt};
 
 use crate::archive::{Archive, row};
 use crate::error::{check_size, count_rows, ensure};
@@ -101,7 +101,7 @@ impl Variation {
         match parents {
             Parents::Elites(archive) => {
                 check(archive)?;
-                self.emit_from(|stream, _| archive.parent(stream), key, out)
+                self.emit_from(|stream, _| archive.parent(stream), archive.infeasible_share(), key, out)
             }
             Parents::Guided(archive, guides) => {
                 check(archive).and(check(guides))?;
@@ -109,12 +109,17 @@ impl Variation {
                     let is_mate = number >= self.batch_size;
                     if !is_mate && random::below(stream, PARENTS_PER_GUIDE) == 0 { guides } else { archive }
                 };
-                self.emit_from(|stream, number| source(stream, number).parent(stream), key, out)
+                self.emit_from(
+                    |stream, number| source(stream, number).parent(stream),
+                    archive.infeasible_share(),
+                    key,
+                    out,
+                )
             }
             Parents::Listed(rows) => {
                 let count = count_rows("parents", rows, self.dim)?;
                 ensure!(count > 0, "parents must hold a solution");
-                self.emit_from(|_, number| row(rows, self.dim, number % count), key, out)
+                self.emit_from(|_, number| row(rows, self.dim, number % count), 0.0, key, out)
             }
         }
     }
@@ -123,6 +128,7 @@ impl Variation {
     fn emit_from<'a>(
         &self,
         parent: impl Fn(&mut Stream, usize) -> &'a [f64] + Sync,
+        infeasible_share: f64,
         key: u64,
         out: &mut [f64],
     ) -> Result<()> {
@@ -135,7 +141,7 @@ impl Variation {
             |noise, (chunk, children)| {
                 let (mut stream, first) = (random::stream(key, chunk), chunk * (noise.len() / self.dim));
                 let parent = |stream: &mut Stream, child| parent(stream, first + child);
-                vectorized!(_ => self.vary(&mut stream, parent, &mut noise[..children.len()], children));
+                vectorized!(_ => self.vary(&mut stream, parent, infeasible_share, &mut noise[..children.len()], children));
             },
         )
         .map(drop)
@@ -146,6 +152,7 @@ impl Variation {
         &self,
         stream: &mut Stream,
         parent: impl Fn(&mut Stream, usize) -> &'a [f64],
+        infeasible_share: f64,
         noise: &mut [f64],
         genes: &mut [f64],
     ) {
@@ -168,6 +175,9 @@ impl Variation {
         match self.operator {
             Operator::Gaussian { ref sigma } | Operator::IsoLine { iso_sigma: ref sigma, .. } => {
                 noise.fill_with(|| normal.draw(stream));
+                if infeasible_share > 0.0 {
+                    shorten_steps(noise.chunks_exact_mut(self.dim), infeasible_share, stream);
+                }
                 for ((gene, noise), sigma) in genes.iter_mut().zip(&*noise).zip(sigma) {
                     *gene += sigma * noise;
                 }
@@ -198,6 +208,17 @@ impl Variation {
             for (child, (first, mate)) in genes.chunks_exact_mut(self.dim).zip(couples) {
                 kinds.settle(child, first, mate, stream);
             }
+        }
+    }
+}
+
+/// Where most children are infeasible, the feasible region is likely thinner than a step. So some steps are
+/// halved up to eight times: hardly any while the share is low, and nearly all as it nears 1.
+fn shorten_steps<'a>(steps: impl Iterator<Item = &'a mut [f64]>, infeasible_share: f64, stream: &mut Stream) {
+    for step in steps {
+        if stream.random_bool(infeasible_share * infeasible_share) {
+            let factor = 1.0 / f64::from(2 << random::below(stream, 8));
+            step.iter_mut().for_each(|gene| *gene *= factor);
         }
     }
 }

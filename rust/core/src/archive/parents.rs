@@ -21,7 +21,12 @@ impl Archive {
         }
     }
 
-    /// The solutions of `count` such elites.
+    /// Of the rows so far that have not failed.
+    pub(crate) fn infeasible_share(&self) -> f64 {
+        self.infeasible as f64 / (self.infeasible + self.offered).max(1) as f64
+    }
+
+    /// The solutions of `count` elites, drawn as `parent` does.
     pub fn parents(&self, count: usize, key: u64) -> Result<Vec<f64>> {
         ensure!(!self.is_empty(), "an empty archive has no parents");
         memory::require("the parents", count.saturating_mul(16 * self.layout().solution_dim))?;
