@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use criterion::{Criterion, criterion_group, criterion_main};
 use qdfast_core::archive::{
-    Archive, Batch, Culling, Grid, Layout, Partition, Scale, Thresholds, spread_centroids,
+    Archive, Batch, Culling, Grid, Keeping, Layout, Partition, Scale, Thresholds, spread_centroids,
 };
 use qdfast_core::arm::{self, Arm, Damage, FEATURES, Fault, JOINTS};
 use qdfast_core::diversity::pure_diversity;
@@ -62,18 +62,28 @@ fn archives(bench: &mut Criterion) {
     let layout = Layout::new(16, 16, 0);
     let voronoi = Archive::voronoi(layout, Culling::new(512, Metric::Euclidean), None).unwrap();
     let values = uniform(0, 1 << 22, 0.0, 1.0);
-    for (name, mut archive, rows) in
-        [("voronoi add 32 to 512", voronoi, 32), ("grid add 400", position_grid(), 400)]
-    {
-        let Layout { solution_dim, measure_dim, .. } = archive.layout();
+    let groups = |objectives, is_noisy| {
+        let keeping = Keeping { objectives, front_size: 32, is_noisy, labels: Vec::new() };
+        Archive::with_groups(JOINTS, 0, position_grid().partition().unwrap().clone(), keeping).unwrap()
+    };
+    for (name, mut archive, rows) in [
+        ("voronoi add 32 to 512", voronoi, 32),
+        ("grid add 400", position_grid(), 400),
+        ("fronts of two objectives add 400", groups(2, false), 400),
+        ("noisy grid add 400", groups(1, true), 400),
+    ] {
+        let Layout { solution_dim, objectives, measure_dim, .. } = archive.layout();
         let mut batches =
-            values.chunks_exact(rows * (solution_dim + measure_dim + 1)).cycle().map(|values| {
-                let (objective, rest) = values.split_at(rows);
+            values.chunks_exact(rows * (solution_dim + measure_dim + objectives)).cycle().map(|values| {
+                let (objective, rest) = values.split_at(rows * objectives);
                 let (solution, measures) = rest.split_at(rows * solution_dim);
                 Batch { solution, objective, measures, extra: &[] }
             });
         bench.bench_function(name, |b| b.iter(|| archive.add(batches.next().unwrap()).unwrap()));
     }
+    bench.bench_function("hypervolume of 1000 points in 3 objectives", |b| {
+        b.iter(|| qdfast_core::pareto::hypervolume(&values[..3000], &[0.0; 3]).unwrap())
+    });
     bench.bench_function("spread 1000 centroids in 2 measures", |b| {
         b.iter(|| spread_centroids(1000, 2, 0).unwrap())
     });

@@ -77,7 +77,7 @@ def assemble(
         raise CheckpointError(f"emitters must be {wanted}, got {names}")
     supply = iter(own)
     members = [
-        from_settings(saved) if name is None else next(supply) if own else _Absent(name, saved)
+        from_settings(saved) if not name else next(supply) if own else _Absent(name, saved)
         for name, saved in zip(classes["emitters"], settings["emitters"], strict=True)
     ]
     if found := difference(settings["emitters"], list(map(settings_of, members)), "emitters"):

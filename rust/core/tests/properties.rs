@@ -6,12 +6,14 @@ use fearless_simd::{Level, dispatch, f64x8, prelude::*};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use qdfast_core::archive::{Archive, Batch, Culling, Cvt, Grid, Layout, Partition, Scale, Thresholds};
+use qdfast_core::archive::{
+    Archive, Batch, Culling, Cvt, Grid, Keeping, Layout, Partition, Scale, Thresholds,
+};
 use qdfast_core::diversity::{exact_pure_diversity, pure_diversity};
 use qdfast_core::meta::{Database, FeatureMap, Kind, rebuild};
 use qdfast_core::points::{Metric, Points};
 use qdfast_core::variation::{Operator, Parents, Variation};
-use qdfast_core::{Error, math, memory, shapes};
+use qdfast_core::{Error, math, memory, pareto, shapes};
 
 /// Points in the plane, on a lattice so coarse that ties and copies are common.
 fn points(most: usize) -> impl Strategy<Value = Vec<[f64; 2]>> {
@@ -85,6 +87,33 @@ proptest! {
             archive.add(Batch { solution: &places, objective, measures: &places, extra: &[] })?;
         }
         prop_assert_eq!(archive.totals().objective_sum, later.iter().sum::<f64>());
+    }
+
+    #[test]
+    fn a_hypervolume_counts_the_unit_cubes_that_the_points_cover(corners in vec([0..6u8, 0..6, 0..6], 0..30)) {
+        let cubes = (0..216u8).map(|cube| [cube % 6, cube / 6 % 6, cube / 36]);
+        let covered = cubes.filter(|cube| corners.iter().any(|corner| (0..3).all(|axis| cube[axis] < corner[axis])));
+        let points: Vec<_> = corners.as_flattened().iter().map(|&side| f64::from(side)).collect();
+        prop_assert_eq!(pareto::hypervolume(&points, &[0.0; 3])?, covered.count() as f64);
+    }
+
+    #[test]
+    fn noisy_members_stay_in_the_cells_of_their_means(samples in vec((0..12u8, 0..16u8, 0..5u8), 1..200), batch_size in 1..30usize) {
+        let keeping = Keeping { objectives: 1, front_size: 1, is_noisy: true, labels: Vec::new() };
+        let cells = Partition::Grid(Grid::new(&[4], Scale { learned: vec![true], ..Scale::linear(&[[0.0, 1.0]]) })?);
+        let mut archive = Archive::with_groups(1, 0, cells, keeping)?;
+        for rows in samples.chunks(batch_size) {
+            let column = |part: fn(&(u8, u8, u8)) -> u8| rows.iter().map(|row| f64::from(part(row))).collect::<Vec<_>>();
+            let (solution, values, violation) = (column(|row| row.0), column(|row| row.1), column(|row| row.2 / 4));
+            archive.add_constrained(Batch { solution: &solution, objective: &values, measures: &values, extra: &[] }, &violation)?;
+            let ranks: Vec<_> = (0..archive.kept() as i64).collect();
+            let held: Vec<_> = archive.niches(&ranks).map(|niche| niche.cell).collect();
+            prop_assert_eq!(held, archive.partition().unwrap().index_of(&archive.measures(&ranks))?);
+            let mut solutions = archive.solutions(&ranks);
+            solutions.sort_by(f64::total_cmp);
+            prop_assert!(solutions.is_sorted_by(|a, b| a < b), "a solution is kept twice");
+            prop_assert_eq!(archive.totals().filled, archive.len());
+        }
     }
 
     #[test]

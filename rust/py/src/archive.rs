@@ -136,6 +136,9 @@ fn read_scale((ranges, logs, learned, is_cosine): ScaleParts) -> PyResult<Scale>
     Ok(Scale { ranges: pairs(&ranges)?, logs, learned, is_cosine })
 }
 
+/// In the order of Python's `Totals`.
+type TotalsTuple = (usize, f64, f64, usize, f64, f64, usize, usize);
+
 /// What each cell keeps.
 #[derive(FromPyObject)]
 enum CellRule {
@@ -236,8 +239,7 @@ impl Archive {
         self.0.peek(py, archive::Archive::kept)
     }
 
-    /// In the order of Python's `Totals`.
-    fn totals(&self, py: Python<'_>) -> PyResult<(usize, f64, f64, usize, f64, f64, usize, usize)> {
+    fn totals(&self, py: Python<'_>) -> PyResult<TotalsTuple> {
         let all = self.0.with(py, |archive| Ok(archive.totals()))?;
         Ok((
             all.elites,
