@@ -20,7 +20,7 @@ demo: .venv/built
 
 test: lint
 	cargo test --locked
-	$(BIN)/pytest --numprocesses 2
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # Every dependency at its lower bound, in an environment of its own.
 LOWEST := .venv/lowest

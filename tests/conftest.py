@@ -12,6 +12,8 @@ from qdfast import _core
 from small_systems import SYSTEMS
 
 os.environ.setdefault("GOMP_SPINCOUNT", "10000")  # as the command line does, for busy machines
+if "PYTEST_XDIST_WORKER" in os.environ:  # or each worker's torch would take all the cores
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
 matplotlib.use("Agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")

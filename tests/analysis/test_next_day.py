@@ -88,7 +88,11 @@ def test_a_warm_start_has_the_earlier_elites_without_evaluating(forms, source, p
         "trials": earlier.trials(),
         "frame": earlier.archive.to_pandas(),
     }
-    sources["csv"] = earlier.trials("pandas") if "objects" in forms else pandas.read_csv(table)
+    sources["csv"] = pandas.read_csv(table)
+    if "objects" in forms and source in ("frame", "csv"):
+        with pytest.raises(TypeError, match="does not keep objects as they were"):
+            problem.run(warm_start=sources[source])
+        return
     warm = problem.run(warm_start=sources[source], evaluations=None, generations=0)
     assert warm.evaluations == 0
     np.testing.assert_equal(
@@ -210,3 +214,51 @@ def test_the_next_day_keeps_the_users_order_and_tells_equal_names_apart():
     )
     scores = qd.compare({"first": first, "turned": turned})["qd_score"]
     np.testing.assert_equal(*np.split(scores, 2))
+
+
+@pytest.mark.parametrize(
+    "options", [["scale", 0.1, 1], [None, "-x", (1, 2)], ["None", "l1"], ["01", "02"], [True, False]], ids=str
+)
+def test_choices_and_odd_names_come_back_from_a_csv_file(options, tmp_path):
+    def evaluate(trial):
+        return trial["=x"], {"-m": trial["=x"]}
+
+    problem = {"bounds": {"=x": (0, 1), "kind": qd.Choice(options)}, "ranges": {"-m": (0, 1)}, "seed": 0}
+    (first := qd.map_elites(evaluate, evaluations=60, **problem)).to_csv(table := tmp_path / "trials.csv")
+    later = qd.map_elites(evaluate, generations=0, warm_start=pandas.read_csv(table), **problem)
+    assert later.archive.data("kind").tolist() == first.archive.data("kind").tolist()
+    with pytest.raises(TypeError, match="read_csv"):
+        qd.map_elites(evaluate, warm_start=table, **problem)
+
+
+@pytest.mark.parametrize("is_named", [True, False])
+def test_a_run_that_met_an_unknown_option_hands_on_every_result(is_named, path):
+    calls = []
+
+    def evaluate(x):
+        calls.append(x["a"] if is_named else x[0])
+        return qd.Result(
+            calls[-1], {"a": calls[-1], "kind": "z" if len(calls) == 20 else "x"}, twice=2 * calls[-1]
+        )
+
+    def run(kinds, **more):
+        ranges, bounds = {"a": (0, 1), "kind": qd.Choice(kinds)}, {"a": (0, 1)} if is_named else [(0, 1)]
+        return qd.map_elites(
+            qd.one_at_a_time(evaluate), bounds=bounds, ranges=ranges, dims=(10**6, 1), seed=0, **more
+        )
+
+    with pytest.raises(ValueError, match="'kind' must be one of"):
+        run(["y", "x"], checkpoint=path)
+    with pytest.raises(qd.CheckpointError, match=r"ranges\['kind'\].options has 2 entries there and 3 here"):
+        run(["x", "y", "z"], checkpoint=path)
+    with pytest.raises(ValueError, match="two files"):
+        run(["x", "y", "z"], checkpoint=path, warm_start=path)
+    archive = run(["x", "y", "z"], warm_start=path, generations=0).archive
+    assert (archive.data("twice") / 2).tolist() == archive.data("objective").tolist() == calls[:19]
+    assert set(archive.data("kind")) == {"x"}
+
+
+def test_a_warm_start_takes_several_runs():
+    runs = [run(seed=seed, evaluations=100) for seed in range(2)]
+    both = run(warm_start=runs, dims=(10**6, 10**6), evaluations=None, generations=0).archive
+    assert len(both) == len(np.unique(np.vstack([each.trials()["measures"] for each in runs]), axis=0))

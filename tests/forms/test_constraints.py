@@ -171,3 +171,40 @@ def test_a_search_with_nothing_feasible_keeps_its_objectives_and_warms_the_next(
     )
     assert np.median(later.trials()["violation"][:8]) < 2 * first.trials()["violation"].min()
     assert (later.archive.measure_dim, later.archive.empty) == (2, False)
+
+
+@pytest.mark.parametrize("name", ["violations", "Violation", "constraints"])
+def test_a_misspelt_violation_is_no_extra_field(name):
+    with pytest.raises(TypeError, match=f"{name}= would only be an extra field"):
+        qd.map_elites(lambda x: qd.Result(*bowl(x), **{name: x}), bounds=BOUNDS)
+
+
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_a_lone_zero_goes_with_any_number_of_named_constraints(by_hand):
+    def evaluate(x):
+        return (
+            qd.Result(violation={"b": x[1], "a": x[0]})
+            if x[:2].max() > 0
+            else qd.Result(1, x[:2], violation=0)
+        )
+
+    search = qd.Search(ARCHIVES["grid"](), [qd.GaussianEmitter(batch_size=3)], bounds=BOUNDS, seed=0)
+    for _ in range(30):
+        search.tell([evaluate(x) for x in search.ask()]) if by_hand else search.run(
+            qd.one_at_a_time(evaluate), 1
+        )
+    trials = search.trials()
+    np.testing.assert_equal(
+        trials["violation"], trials["solution"][:, :2] * ~trials["feasible"][:, None] + 0.0
+    )
+    assert 0 < search.archive.stats.infeasible < 90
+
+
+@pytest.mark.parametrize(("method", "least"), [(qd.map_elites, 600), (qd.cma_me, 200)])
+def test_a_thin_region_is_hit_far_more_often_than_plain_steps_hit_it(method, least):
+    def shell(x):
+        radius = np.linalg.norm(x, axis=1)
+        return qd.Result(x[:, 2], x[:, :2], violation=np.column_stack([radius - 1, 0.999 - radius]))
+
+    archive = method(shell, bounds=[(-5, 5)] * 6, ranges=RANGES, evaluations=10_000, seed=0).archive
+    assert 10_000 - archive.stats.infeasible > least

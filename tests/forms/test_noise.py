@@ -66,6 +66,7 @@ def test_an_elite_moves_yields_and_leaves_as_its_samples_come():
     archive.add([[0], [1]], [np.nan, 1], [[0.9, 0.2], [0.3, 0.3]], violation=[0, 5])
     assert (archive.data("solution").tolist(), archive.data("samples").tolist()) == ([[0]], [4])
     assert archive.stats.coverage == 1 / 16
+    assert 0.6 < archive.data("chance")[0] <= 4 / 5
 
 
 @pytest.mark.parametrize("method", [qd.map_elites, qd.cma_me])

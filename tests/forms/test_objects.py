@@ -219,7 +219,7 @@ def test_without_trials_forgotten_objects_take_no_memory():
 
 
 def test_other_emitters_are_refused_by_name():
-    with pytest.raises(TypeError, match="a GaussianEmitter varies numbers"):
+    with pytest.raises(TypeError, match="must be an ObjectEmitter, got GaussianEmitter"):
         qd.Search(
             qd.GridArchive(solution_dim=1, dims=[2]),
             [qd.GaussianEmitter(sigma=1)],

@@ -19,10 +19,10 @@ def offer(archive, objective, measures, batch_size):
 
 @given(
     st.lists(st.integers(-40, 40) | st.sampled_from([0, 10**9]), min_size=8, max_size=200),
-    st.sampled_from([1e-7, 1, 3e5]),
+    st.sampled_from([1e-7, 1, 300_001]),
 )
 def test_a_range_is_the_reach_of_the_usual_values_in_round_numbers(values, unit):
-    values = unit * np.array(values, float)
+    values = unit * (np.array(values, float) + 0.25)
     archive = offer(qd.GridArchive(solution_dim=1, dims=[10]), values, values, len(values))
     (low, high), (lowest, highest) = archive.present_ranges[0], reference.usual_reach(values)
     if width := highest - lowest:
@@ -153,3 +153,27 @@ def test_an_embedding_fills_its_cells_whatever_its_length(method, size, rng):
     plain, scaled = run(lambda x: 1), run(lambda x: 2 ** np.round(9 * x[:, :1]))
     assert len(plain) > 0.9 * 128
     np.testing.assert_equal(scaled.data("solution"), plain.data("solution"))
+
+
+def test_a_learned_count_gets_one_cell_for_each_value_until_there_are_too_many(path):
+    archive = qd.GridArchive(solution_dim=1, dims=(10, 10))
+    offer(archive, np.ones(8), np.column_stack([np.arange(8) % 4 + 2, np.arange(8) > 3]), 8).save(path)
+    for each in archive, qd.load(path):
+        assert (each.dims.tolist(), each.stats.coverage, each.boundaries[1].tolist()) == (
+            [4, 2],
+            1,
+            [-0.5, 0.5, 1.5],
+        )
+    offer(archive, np.ones(20), np.column_stack([np.arange(20), np.zeros(20)]), 20)
+    assert archive.dims.tolist() == [10, 2]
+
+
+def test_negative_values_on_a_learned_log_scale_give_a_warning():
+    with pytest.warns(RuntimeWarning, match="measure 'm' spans -1"):
+        qd.map_elites(
+            lambda x: (x[:, 1], {"m": x[:, 0]}),
+            bounds=BOUNDS,
+            ranges={"m": qd.Real(log=True)},
+            evaluations=2000,
+            seed=0,
+        )

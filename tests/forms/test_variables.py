@@ -1,6 +1,7 @@
 """Named real, log, integer and choice variables and measures."""
 
 import csv
+from collections import namedtuple
 
 import cmaes
 import numpy as np
@@ -228,7 +229,8 @@ def test_a_senseless_variable_is_refused(make, message):
         ({"x0": GOOD | {"depth": 1.5}}, "'depth' in x0 must be a whole number"),
         ({"initial": [GOOD, GOOD | {"rate": 11}]}, "'rate' in initial is 11.0, outside its bounds"),
         ({"x0": [1, 1, 1, 1]}, "x0 must give values by name"),
-        ({"sigma": {"deep": 1}}, "unknown name 'deep'"),
+        ({"sigma": {"deep": 1}}, "^sigma has the unknown name 'deep'"),
+        ({"bounds": BOUNDS | {"z": None}}, "^sigma must be given.* for 'z'"),
         ({"sigma": [1, 1, 1, 1]}, "one number or a dict"),
         ({"dims": {"a": 3, "c": 3}}, "dims has the unknown name 'c'"),
         ({"ranges": {"a": (0, None), "b": None}}, r"ranges\['a'\] needs a low end below its high end"),
@@ -329,3 +331,45 @@ def test_the_two_systems_refuse_forms_by_name(options):
         qd.meta_evolve(never, never, ranges=[(0, 1)], **plain | options)
     with pytest.raises(TypeError, match=message):
         qd.auto_voronoi_elites(never, render=never, **plain | options)
+
+
+@pytest.mark.parametrize("kind", ["frame", "tuple", "series"])
+@pytest.mark.parametrize("ranges", [{"a": (0, 1), "b": (0, 9)}, None])
+def test_labelled_results_go_by_their_labels(kind, ranges):
+    def labelled(**parts):
+        return (
+            namedtuple("Parts", parts)(**parts)
+            if kind == "tuple"
+            else getattr(pandas, "Series" if kind == "series" else "DataFrame")(parts)
+        )
+
+    def evaluate(trial):
+        return labelled(speed=trial["x"] + 10, cost=trial["y"]), labelled(b=9 * trial["x"], a=trial["y"])
+
+    options = {"objectives": ["cost", "speed"], "minimize": {"speed": False, "cost": True}, "ranges": ranges}
+    function = evaluate if kind == "frame" else qd.one_at_a_time(evaluate)
+    elites = qd.map_elites(
+        function, bounds={"x": (0, 1), "y": (0, 1)}, evaluations=100, **options
+    ).archive.data()
+    np.testing.assert_equal(
+        [elites[name] for name in ("speed", "cost", "a", "b")],
+        [elites["x"] + 10, elites["y"], elites["y"], 9 * elites["x"]],
+    )
+
+
+def test_elites_and_trials_can_be_given_back_as_a_start():
+    problem = Problem(["named", "fields"])
+    earlier = problem.run()
+    for start in earlier.archive.to_pandas(), earlier.trials(), list(earlier.archive):
+        trials = problem.run(initial=start, x0=earlier.archive.best_elite, evaluations=5).trials()
+        assert trials["objective"][0] == earlier.archive.stats.obj_max
+        assert set(trials["rate"]) <= set(earlier.trials()["rate"])
+
+
+def test_a_field_may_be_left_out_or_have_any_name():
+    def evaluate(x):
+        return qd.Result(0, x, **{"index": 1 if x[0] > 0.5 else None, "a.b": 2, "self": 3})
+
+    elites = qd.map_elites(qd.one_at_a_time(evaluate), bounds=[(0, 1)], evaluations=50, seed=0).archive.data()
+    np.testing.assert_equal(elites["index"], np.where(elites["solution"][:, 0] > 0.5, 1, np.nan))
+    assert (set(elites["a.b"]), set(elites["self"]), elites["index_"].dtype) == ({2}, {3}, np.int64)

@@ -31,3 +31,20 @@ def ink(values):
 )
 def test_every_level_can_be_seen(values, wanted):
     np.testing.assert_allclose(ink(values), wanted, atol=1e-6)
+
+
+def test_a_gallery_of_objects_has_the_users_sign():
+    def flip(tiles, rng):
+        return tiles ^ (rng.random(tiles.shape) < 0.3)
+
+    search = qd.map_elites(
+        qd.one_at_a_time(lambda tiles: (tiles.sum(), [tiles.sum()])),
+        initial=[np.eye(3) > 0],
+        mutate=flip,
+        minimize=True,
+        evaluations=50,
+        seed=0,
+    )
+    bar = qd.plot.gallery(search, field="solution", ax=Figure().add_subplot()).figure.axes[1]
+    assert bar.get_ylabel() == "objective (lower is better)"
+    assert bar.get_ylim() == (search.archive.stats.obj_best, search.archive.stats.obj_max)

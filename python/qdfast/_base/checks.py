@@ -195,6 +195,11 @@ def columns(name: str, value: ArrayLike, count: int, width: int) -> Floats:
     return floats(name, value, (count, width))
 
 
+def row_width(array: Array, count: int) -> int:
+    """Of what should be `count` rows. If they came as columns, that is said when the shape is checked."""
+    return 1 if array.ndim < 2 else array.shape[len(array) == count]
+
+
 def scores(name: str, value: ArrayLike, count: int) -> Floats:
     """`floats` of shape (count,), which may come as a column."""
     array = value if type(value) is np.ndarray else numeric(name, value)

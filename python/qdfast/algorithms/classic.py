@@ -10,7 +10,7 @@ from qdfast.archives import PendingArchive, VoronoiArchive
 from qdfast.archives.cells import Dims, ThresholdMin
 from qdfast.archives.measures import Measures
 from qdfast.emitters import BuiltIn, CMAEmitter, GaussianEmitter, IsoLineEmitter, ObjectEmitter
-from qdfast.emitters.built_in import check_sigma
+from qdfast.emitters.built_in import check_sigma, per_gene
 from qdfast.search import Evaluate, Search
 from qdfast.space import Limits
 
@@ -148,6 +148,8 @@ def _variation(call: OneCall) -> list[BuiltIn]:
     size, sigma = call.new_rows(), check_sigma("sigma", call.options.get("sigma"))
     if call.options.get("mutate") is not None:
         return [ObjectEmitter(batch_size=size)]
+    if call.space.names:  # so that an error names this argument, and not the emitter's
+        per_gene("sigma", sigma, call.space, 1)
     wide = size // 4
     narrow = (
         {name: each / 10 for name, each in sigma.items()}

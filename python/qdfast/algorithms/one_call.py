@@ -1,12 +1,13 @@
 """What the classic algorithms share: their options, and the defaults that follow from them."""
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qdfast._base import checks, users_code
+from qdfast._base import checks, files, users_code
 from qdfast.algorithms.earlier import earlier_state
 from qdfast.algorithms.sizes import LARGEST_BATCH, batch_size_for, start_size_for
 from qdfast.archives import Archive, CellArchive, CVTArchive, FieldSpecs, PendingArchive
@@ -21,7 +22,7 @@ from qdfast.emitters.built_in import GivenSigma
 from qdfast.search import Evaluate, Search
 from qdfast.search.breeding import Crossover, Mutate
 from qdfast.search.options import RunOptions, RunSettings, refuse_unknown, select
-from qdfast.space import Codec, Limits, Variables
+from qdfast.space import Codec, Limits, Space, Variables
 from qdfast.space.variables import is_described
 from qdfast.storage import State
 
@@ -85,6 +86,10 @@ class OneCall:
             "extra_fields": options.get("extra_fields"),
         }
 
+    @property
+    def space(self) -> Space:
+        return Space(self.archive_settings["solution_dim"], self._bounds)
+
     def refuse(self, method: str, reason: str, **plain: object) -> None:
         """Each option that the method cannot support comes with the value that it takes instead."""
         for name, value in plain.items():
@@ -142,6 +147,15 @@ class OneCall:
         given: State = {name: self.options.get(name) for name in _FOR_SEARCH}
         search = Search(archive, emitters, bounds=self._bounds, initial=self._initial(), **given)
         if (earlier := self.options.get("warm_start")) is not None:
+            checkpoint = self.options.get("checkpoint")
+            if (
+                isinstance(earlier, str | os.PathLike)
+                and checkpoint
+                and files.real_file("warm_start", earlier) == files.real_file("checkpoint", checkpoint)
+            ):
+                raise ValueError(
+                    "warm_start and checkpoint must be two files; to go on, give checkpoint alone"
+                )
             search.warm_start(earlier)
         evaluations = self._evaluations if self._generations is None else None
         search.run(
@@ -192,7 +206,8 @@ def _warn_of_misfits(search: Search) -> None:
     archive, form = search.archive, search.archive.measure_form
     if isinstance(archive, CellArchive) and not (form.is_cosine or archive.noisy):
         extents = archive.extents
-        extents.share_outside[form.learned] = 0  # outliers are meant to be there
+        # A learned range is meant to leave outliers outside, but not negative values on a log scale.
+        extents.share_outside[form.learned & ~(form.logs & (extents.lowest < 0))] = 0
         warn_if_outside(
             extents, archive.present_ranges, "measure", "Such solutions share the edge cells", form.names
         )

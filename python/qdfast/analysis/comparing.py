@@ -138,7 +138,7 @@ def _common_cells(
     if ranges is None and metric != "cosine":
         ranges = _span(archives)
     if dims is None and isinstance(first, GridArchive):
-        sides = first.dims.tolist()
+        sides = first.settings["dims"]
         dims = (
             dict(zip(form.names, sides, strict=True)) if form.names and isinstance(ranges, Mapping) else sides
         )

@@ -7,8 +7,8 @@ import numpy as np
 from qdfast._base import checks
 from qdfast._base.checks import Array, Floats
 from qdfast.archives import Archive
-from qdfast.archives.columns import MEASURES_ERROR
-from qdfast.archives.rebinning import exact_twin, fill
+from qdfast.archives.columns import add_columns
+from qdfast.archives.rebinning import ESTIMATES, exact_twin, fill
 from qdfast.archives.store import failed_rows
 from qdfast.emitters import GaussianEmitter, ObjectEmitter
 from qdfast.search import Evaluate, Search
@@ -58,12 +58,8 @@ def rescore(
         objective[~(mean_violation <= 0).all(axis=1)] = np.nan
     firsts = stored["extra"][np.arange(len(solutions)) * samples + is_whole.argmax(axis=1)]
     extras = trial.archive.extras
-    fields = {
-        "samples": is_whole.sum(axis=1),
-        "objective_error": objective_error,
-        MEASURES_ERROR: measures_error,
-    }
-    fields |= {name: extras.unpack(firsts, name) for name in extras.fields}
+    fields = {name: extras.unpack(firsts, name) for name in extras.fields}
+    add_columns(fields, zip(ESTIMATES, (is_whole.sum(axis=1), objective_error, measures_error), strict=True))
     fill(target, source, solutions, source.objective_form.flipped(objective), measures, fields)
     return target
 

@@ -211,11 +211,13 @@ class Archive(Translator, Stored):
         return {"status": status, "value": value}
 
     def add_single(
-        self, solution: ArrayLike, objective: float, measures: ArrayLike, **extra_fields: ArrayLike
+        self, solution: Evaluated, objective: ArrayLike, measures: Evaluated, **extra_fields: ArrayLike
     ) -> dict[str, Any]:
         """`add` for one solution."""
         count = self.objective_form.count
-        genes = checks.floats("solution", solution, (self.solution_dim,))
+        if isinstance(solution, Mapping) and isinstance(self.solution_form, Variables):
+            solution = self.solution_form.rows("solution", [solution])[0]
+        genes = checks.floats("solution", solution, (self.solution_dim,))  # type: ignore[arg-type]
         score = (
             checks.score("objective", objective)
             if count == 1

@@ -161,7 +161,7 @@ class GridArchive(CellArchive):
 
     Args:
         dims: The number of cells along each measure, in a list or by name. A `Choice` always has one for each
-            option, and an `Integer` at most one for each value.
+            option, and an `Integer`, or a learned measure of whole numbers, at most one for each value.
     """
 
     kind = "grid archive"
@@ -206,11 +206,11 @@ class GridArchive(CellArchive):
 
     @property
     def cells(self) -> int:
-        return math.prod(self._dims)
+        return math.prod(self._present_dims)
 
     @property
     def dims(self) -> NDArray[np.int64]:
-        return np.array(self._dims, np.int64)
+        return np.array(self._present_dims, np.int64)
 
     @property
     def boundaries(self) -> list[Floats]:
@@ -221,17 +221,21 @@ class GridArchive(CellArchive):
     def int_to_grid_index(self, int_indices: ArrayLike) -> NDArray[np.intp]:
         """Turn row-major cell numbers into one coordinate a measure."""
         indices = checks.shaped("int_indices", checks.numeric("int_indices", int_indices), (None,))
-        return np.stack(np.unravel_index(indices, self._dims), axis=1)
+        return np.stack(np.unravel_index(indices, self._present_dims), axis=1)
 
     def grid_to_int_index(self, grid_indices: ArrayLike) -> NDArray[np.intp]:
         """The inverse of `int_to_grid_index`."""
         indices = checks.numeric("grid_indices", grid_indices)
         columns = checks.shaped("grid_indices", indices, (None, self.measure_dim)).T
-        return np.asarray(np.ravel_multi_index(tuple(columns), self._dims))
+        return np.asarray(np.ravel_multi_index(tuple(columns), self._present_dims))
 
     @property
     def settings(self) -> State:
-        return {"dims": self._dims} | super().settings
+        return super().settings | {"dims": self._dims}
+
+    @property
+    def _present_dims(self) -> list[int]:
+        return list(self.store.past()["learned_dims"]) if any(self.measure_form.learned) else self._dims
 
 
 class CVTArchive(CellArchive):

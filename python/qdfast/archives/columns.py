@@ -30,7 +30,7 @@ class Column(NamedTuple):
 def columns_for(
     form: Vectors, objectives: Objectives, measures: Measures, extras: Extras, own: Mapping[str, Column]
 ) -> dict[str, Column]:
-    """A name that is taken gets an underscore. Variables choose first, and our `own` columns last."""
+    """Variables get their names first, and our `own` columns last."""
     from_solution = {name: Column("solution", read) for name, read in form.readers().items()}
     variables, lineage = (from_solution, {}) if form.names else ({}, from_solution)
     read_solution = form.solutions if isinstance(form, Objects) else np.asarray
@@ -53,11 +53,11 @@ def columns_for(
     ]
     columns: dict[str, Column] = {}
     for group in groups:
-        _extend(columns, group.items())
+        add_columns(columns, group.items())
     if measures.names and (errors := columns.get(MEASURES_ERROR)):
         columns[MEASURES_ERROR] = errors._replace(is_redundant=True)
         by_name = enumerate(f"{name}_error" for name in measures.names)
-        _extend(
+        add_columns(
             columns, ((name, Column(errors.source, partial(_entry, errors, axis))) for axis, name in by_name)
         )
     return columns
@@ -80,7 +80,7 @@ def flat_columns(fields: Mapping[str, Array]) -> dict[str, Any]:
     for name, column in fields.items():
         if column.ndim == 2:
             entries = ((f"{name}_{index}", values) for index, values in enumerate(column.T))
-            _extend(table, entries, fields)
+            add_columns(table, entries, fields)
         else:
             table[name] = column if column.ndim == 1 else list(column)
     return table
@@ -110,9 +110,10 @@ def _cell(value: Any) -> Any:
         return str(value)
 
 
-def _extend[Value](
+def add_columns[Value](
     named: dict[str, Value], more: Iterable[tuple[str, Value]], taken: Iterable[str] = ()
 ) -> None:
+    """A name that is taken gets an underscore."""
     for name, value in more:
         while name in named or name in taken:
             name += "_"

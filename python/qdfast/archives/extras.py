@@ -14,7 +14,7 @@ from qdfast.storage import State
 FieldSpecs = Mapping[str, tuple[int | Sequence[int], DTypeLike]]
 """The shape and type of each extra field, such as {"bitmap": ((64, 64), bool)}."""
 
-STANDARD_FIELDS = ("solution", "objective", "measures", "threshold", "index")
+_STANDARD_FIELDS = ("solution", "objective", "measures", "threshold", "index")
 VIOLATION = "violation"
 _MAX_ROW_BYTES = 1 << 30
 
@@ -99,6 +99,16 @@ class Extras:
         return np.ascontiguousarray(packed.reshape(-1).view(self._row)[name])
 
 
+def declared(specs: FieldSpecs | None) -> Extras:
+    """Such fields are keywords of `add`, and never take the place of a standard one."""
+    for name in specs if isinstance(specs, Mapping) else ():
+        if not (isinstance(name, str) and name.isidentifier()) or name in (*_STANDARD_FIELDS, "self"):
+            raise ValueError(
+                f"extra_fields needs names that are identifiers and not standard ones, got {name!r}"
+            )
+    return Extras(specs)
+
+
 def specs_of(fields: Mapping[str, ArrayLike]) -> FieldSpecs:
     """Learned from a batch. A whole number may well be followed by a fraction, so it is kept as a real."""
     specs = {}
@@ -115,16 +125,23 @@ def checked_violation(given: Any, count: int) -> Floats | None:
     """A row for each solution, with a column for each constraint."""
     if given is None:
         return None
+    if checks.has_names(given):
+        given = np.column_stack(
+            [checks.scores(f"violation[{name!r}]", given[name], count) for name in sorted(given)]
+        )
     values = checks.numeric(VIOLATION, given)
-    violation = checks.floats(
-        VIOLATION, values[:, None] if values.shape == (count,) else values, (count, None)
-    )
+    violation = checks.columns(VIOLATION, values, count, checks.row_width(values, count))
     return violation if violation.size else None
 
 
+def is_plain_zero(violation: Array) -> bool:
+    """A lone 0 says that all is well, however many constraints there are."""
+    return violation.shape[1] == 1 and not violation.any()
+
+
 def _parse(name: object, spec: Any) -> tuple[tuple[int, ...], np.dtype[Any]]:
-    if not (isinstance(name, str) and name.isidentifier()) or name in (*STANDARD_FIELDS, "self"):
-        raise ValueError(f"extra_fields needs names that are identifiers and not standard ones, got {name!r}")
+    if not isinstance(name, str) or name[:1] in "$" or name in _STANDARD_FIELDS[:3]:
+        raise ValueError(f"an extra field cannot have the name {name!r}")
     try:
         shape, dtype = spec
         sides, dtype = np.atleast_1d(shape).tolist(), np.dtype(dtype)

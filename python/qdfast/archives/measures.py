@@ -16,6 +16,7 @@ from qdfast.space.variables import (
     is_described,
     parse,
     refuse_other_names,
+    with_labels,
 )
 
 MAX_DIM = 1 << 24
@@ -94,21 +95,26 @@ class Measures:
         if not self.names:
             self.names = self.check_new_names(names)
 
+    def refuse_other_names(self, names: Iterable[object]) -> None:
+        source = "ranges" if self.are_names_given else "the earlier results"
+        refuse_other_names("a result's dict of measures", names, self.names, source)
+
     def check_new_names(self, names: Iterable[object]) -> tuple[str, ...]:
-        found = check_names("the measures", names)
+        found = check_names("a result's dict of measures", names)
         if len(found) != self.dim:
             raise ValueError(f"there must be {self.dim} measures, got {list(found)}")
         return found
 
     def checked(self, given: Any, count: int | None) -> Floats:
         """A row for each solution, from such an array or from a column for each name."""
+        given = with_labels(given) if self.names else given
         if not isinstance(given, Mapping):
             if self.dim == 1 and count is not None:
                 return checks.columns("measures", given, count, 1)
             return checks.floats("measures", given, (count, self.dim))
         if not self.names:
             raise TypeError("these measures have no names; give ranges as a dict")
-        refuse_other_names("the measures", given, self.names)
+        self.refuse_other_names(given)
         columns = [self.column(axis, given[name], count) for axis, name in enumerate(self.names)]
         return checks.floats("measures", np.column_stack(columns), (count, self.dim))
 
@@ -133,6 +139,12 @@ def measure_column(name: str, variable: Variable, values: Any, count: int | None
     except TypeError as error:
         advice = "" if isinstance(variable, Choice) else ". For labels, give it a qd.Choice in ranges"
         raise TypeError(f"{error}{advice}") from None
+    except ValueError as error:
+        if "must have shape" in str(error):
+            error.add_note(
+                "Each name takes one number. Return an embedding itself as the measures, with no dict."
+            )
+        raise
 
 
 def _is_open(variable: Variable) -> bool:

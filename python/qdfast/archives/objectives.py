@@ -8,16 +8,19 @@ import numpy as np
 from qdfast import _core
 from qdfast._base import checks
 from qdfast._base.checks import Floats
-from qdfast.space.variables import check_names, refuse_other_names
+from qdfast.space.variables import check_names, refuse_other_names, with_labels
 from qdfast.storage import State
 
-Minimize = bool | Sequence[bool]
+Minimize = bool | Sequence[bool] | Mapping[str, bool]
 
 
 class Objectives:
     def __init__(self, objectives: int | Sequence[str] = 1, minimize: Minimize = False) -> None:
         self.names = check_names("objectives", objectives) if isinstance(objectives, list | tuple) else ()
         self.count = checks.integer("objectives", len(self.names) or objectives, 1, _core.MAX_OBJECTIVES)
+        if isinstance(minimize, Mapping):
+            refuse_other_names("minimize", minimize, self.names, "objectives")
+            minimize = [minimize[name] for name in self.names]
         self.minimize = checks.flags("minimize", minimize, self.count)
         self.signs = np.where(self.minimize, -1.0, 1.0)
         self.is_plain = self.count == 1 and not (self.names or self.minimize[0])
@@ -38,10 +41,11 @@ class Objectives:
 
     def checked(self, given: Any, count: int) -> Floats:
         """With the user's signs: a vector for one objective, and else a column for each."""
+        given = with_labels(given) if self.names else given
         if isinstance(given, Mapping):
             if not self.names:
                 raise TypeError(f"the objective came by name, so give objectives={list(given)}")
-            refuse_other_names("the objective", given, self.names)
+            refuse_other_names("the objective", given, self.names, "objectives")
             given = np.column_stack([checks.scores(name, given[name], count) for name in self.names])
         values = checks.numeric("objective", given)
         if self.count == 1:

@@ -10,7 +10,7 @@ from qdfast._base.checks import Array, Floats
 from qdfast.archives.base import Archive
 from qdfast.archives.cells import CellArchive, CVTArchive, Dims, GridArchive
 from qdfast.archives.choosing import cell_archive
-from qdfast.archives.columns import MEASURES_ERROR, estimate_columns
+from qdfast.archives.columns import MEASURES_ERROR, add_columns, estimate_columns
 from qdfast.archives.voronoi import VoronoiArchive
 from qdfast.space import Real, Variables
 from qdfast.space.variables import Variable, undescribe
@@ -43,7 +43,7 @@ def rebin(source: Archive, dims: Dims | None, ranges: Any, cells: int | None) ->
             source.store.fields(["estimates"], ranks),
             estimate_columns(source.objective_form.count),
         )
-        fields |= {name: readers[name].convert(estimates["estimates"]) for name in ESTIMATES}
+        add_columns(fields, ((name, readers[name].convert(estimates["estimates"])) for name in ESTIMATES))
     measures: Any = stored["measures"]
     if target.measure_form.names and target.measure_form.names != form.names:
         measures = source.read_fields(target.measure_form.names, ranks)

@@ -12,7 +12,7 @@ from qdfast._base.checks import Array, Floats
 from qdfast._base.frozen import Frozen
 from qdfast.archives import columns
 from qdfast.archives.columns import Column
-from qdfast.archives.extras import Extras, FieldSpecs
+from qdfast.archives.extras import Extras, FieldSpecs, declared
 from qdfast.archives.measures import Measures
 from qdfast.archives.objectives import Objectives
 from qdfast.archives.store import Rows, Store
@@ -35,7 +35,7 @@ class Translator(Frozen):
         self, objective_form: Objectives, measure_form: Measures, extra_fields: FieldSpecs | None
     ) -> None:
         self.solution_form, self.objective_form, self.measure_form = Vectors(), objective_form, measure_form
-        self.measure_dim, self.extras = measure_form.dim, Extras(extra_fields)
+        self.measure_dim, self.extras = measure_form.dim, declared(extra_fields)
         self.declared_fields = self.extras.settings
 
     @property

@@ -94,5 +94,11 @@ def per_gene(name: str, sigma: Sigma, space: Space, default_share: float) -> Flo
             raise ValueError(f"{name} must be above 0 for each gene that is not fixed by equal bounds")
         return sigmas
     if not space.is_boxed:
-        raise ValueError(f"{name} must be given, since there are no finite bounds to take it from")
+        open_names = [
+            each
+            for each, width in zip(space.names, np.ptp(space.bounds, axis=1), strict=False)
+            if width == np.inf
+        ]
+        whose = f" for {open_names[0]!r}" if open_names else ""
+        raise ValueError(f"{name} must be given, since there are no finite bounds to take it from{whose}")
     return default_share * (space.bounds[:, 1] - space.bounds[:, 0])

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from qdfast._base import checks
 from qdfast._base.checks import Array, Floats
 from qdfast.plot.canvas import archive_of, axes_or_new
+from qdfast.plot.labels import Colours, write_plainly
 
 _MOST_TILES = 32
 _FAINTEST = 0.2
@@ -40,10 +41,13 @@ def gallery(
         measures: Place each image, along their two principal axes.
         count: The most images to show. They are taken evenly, not by their objective.
     """
+    label, colour_map = "objective", colormaps.get_cmap(cmap)
     if hasattr(images, "archive") or hasattr(images, "field_list"):
         if field not in archive_of(images).field_list:
             raise ValueError(f"a gallery needs images in the field {field!r}, which these elites do not have")
-        images, objective, measures = archive_of(images).data([field, "objective", "measures"], "tuple")
+        style = Colours(archive_of(images), cmap, None, None)
+        images, measures = archive_of(images).data([field, "measures"], "tuple")
+        objective, label, colour_map = style.values(style.merits), style.label(), style.style["cmap"]
     values = checks.numeric("images", images)
     if values.ndim == 4:
         pixels, objective = 1 - checks.images("images", values, colour=True), None
@@ -60,7 +64,7 @@ def gallery(
         chosen = chosen[np.concatenate([row[np.argsort(across[row], kind="stable")] for row in by_row])]
 
     colorizer, ink = (
-        Colorizer(colormaps.get_cmap(cmap)),
+        Colorizer(colour_map),
         np.full((len(chosen), 3), 0.15 * (colours == 1), np.float32),
     )
     if objective is not None:
@@ -76,7 +80,7 @@ def gallery(
     ax.imshow(sheet)
     ax.set_axis_off()
     if objective is not None and colorbar:
-        ax.figure.colorbar(ColorizingArtist(colorizer), ax=ax, label="objective", shrink=0.6)
+        write_plainly(ax.figure.colorbar(ColorizingArtist(colorizer), ax=ax, shrink=0.6).ax.yaxis, label)
     return ax
 
 

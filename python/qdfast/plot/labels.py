@@ -6,7 +6,7 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
+from matplotlib.axis import Axis, XAxis
 from matplotlib.colorizer import ColorizingArtist
 from matplotlib.colors import Normalize
 from matplotlib.ticker import MaxNLocator
@@ -35,10 +35,12 @@ class Colours:
     def values(self, merits: Floats) -> Floats:
         return np.asarray(self._sign * merits)
 
-    def add_bar(self, ax: Axes, artist: ColorizingArtist, *, over_others: bool) -> None:
+    def label(self, *, over_others: bool = False) -> str:
         label = f"best {self.name} over the other measures" if over_others else self.name
-        bar = ax.figure.colorbar(artist, ax=ax)
-        write_plainly(bar.ax.yaxis, label if self._sign > 0 else f"{label} (lower is better)")
+        return label if self._sign > 0 else f"{label} (lower is better)"
+
+    def add_bar(self, ax: Axes, artist: ColorizingArtist, *, over_others: bool) -> None:
+        write_plainly(ax.figure.colorbar(artist, ax=ax).ax.yaxis, self.label(over_others=over_others))
 
 
 def write_plainly(axis: Axis, label: str) -> None:
@@ -64,5 +66,7 @@ def mark_values(axis: Axis, variable: object) -> None:
         axis.set_ticks(
             range(len(variable.options)), [str(each) for each in variable.options], parse_math=False
         )
+        if sum(len(str(each)) + 2 for each in variable.options) > 60:  # or they would run into each other
+            axis.set_tick_params(labelsize="x-small", labelrotation=90 * isinstance(axis, XAxis))
     elif isinstance(variable, Integer) and not variable.log:
         axis.set_major_locator(MaxNLocator(integer=True))

@@ -69,6 +69,7 @@ def recipes(objects: Objects, job: Job, key: int) -> Columns:
 
 def first_rows(objects: Objects, initial: Any) -> Floats:
     """Takes in the objects that a search starts from, and tries whether they come back from a file."""
+    initial = list(initial) if hasattr(initial, "to_list") else initial  # a column of a DataFrame
     if not (isinstance(initial, list | tuple | np.ndarray) and len(initial)):
         raise TypeError(f"with mutate=, initial must be a list of one or more objects, got {initial!r}")
     rows = objects.rows("initial", initial)

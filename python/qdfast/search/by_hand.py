@@ -5,6 +5,7 @@ from typing import Any
 from qdfast._base import checks
 from qdfast._base.checks import Array
 from qdfast.search.engine import Engine
+from qdfast.search.evaluation.functions import one_at_a_time
 from qdfast.search.evaluation.jobs import Columns, Job
 from qdfast.search.evaluation.results import Result, unpack
 from qdfast.search.failure_watch import has_failure
@@ -38,6 +39,8 @@ def tell(
             return added, None
         places = checks.columns("measures", measures, count, archive.measure_dim)
         return added, {"objective": checks.scores("objective", objective, count), "measures": places}
+    if isinstance(objective, list) and any(isinstance(each, Result) for each in objective):
+        objective = one_at_a_time(lambda result: result)(objective)
     is_whole = measures is None and not fields and isinstance(objective, Result | tuple)
     result = unpack(objective if is_whole else (objective, measures, fields))
     results = engine.result_form().checked(result, count)

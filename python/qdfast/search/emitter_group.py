@@ -29,7 +29,7 @@ class EmitterGroup:
         if isinstance(archive.solution_form, Objects):
             for emitter in (each for each in given if not isinstance(each, ObjectEmitter)):
                 raise TypeError(
-                    f"a {type(emitter).__name__} varies numbers, so with mutate= use an ObjectEmitter"
+                    f"with mutate=, each emitter must be an ObjectEmitter, got {type(emitter).__name__}"
                 )
         self.given: list[Emitter] = given
         self.scheduler = None if scheduler is None else checks.instance("scheduler", scheduler, Scheduler)

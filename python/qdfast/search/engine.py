@@ -11,7 +11,7 @@ from qdfast import _core
 from qdfast._base import checks, signals, users_code
 from qdfast._base.checks import Array, Floats
 from qdfast.archives import Archive, PendingArchive
-from qdfast.archives.extras import VIOLATION, Extras, specs_of
+from qdfast.archives.extras import VIOLATION, Extras, is_plain_zero, specs_of
 from qdfast.archives.store import Rows, failed_rows, infeasible_rows
 from qdfast.emitters import Results
 from qdfast.search.evaluation.jobs import FIELD_PREFIX, MEASURE_PREFIX, Columns, Job
@@ -83,7 +83,9 @@ class Engine:
         """`close_batch` for checked results of any form, from which the archive may first learn its own."""
         measures, fields = self.learn_form(results)
         objective = results.get(OBJECTIVES, results["objective"])
-        return self.close_batch(job, objective, measures, fields, results.get(VIOLATION))
+        violation, constraints = results.get(VIOLATION), len(self.proposer.near_misses.units)
+        is_redundant = violation is not None and constraints > 1 and is_plain_zero(violation)
+        return self.close_batch(job, objective, measures, fields, None if is_redundant else violation)
 
     def learn_form(self, results: Columns) -> tuple[Any, Columns]:
         """Returns the measures and the extra fields, with blanks for those that no row has."""

@@ -166,7 +166,7 @@ class Search(Frozen, Resumable):
     def tell(self, objective: Any, measures: Any = None, **extra_fields: ArrayLike) -> dict[str, Array]:
         """Give the results for `ask`'s solutions, with NaN for failures. Returns what `archive.add` does.
 
-        It takes any `violation=` too, or else one `Result`.
+        It takes any `violation=` too, or else one `Result`, or a list with one for each solution.
         """
         ledger, thread = self.engine.ledger, get_ident()
         with ledger.lock:
@@ -218,23 +218,19 @@ class Search(Frozen, Resumable):
 
         Args:
             earlier: A search or an archive, or the path of its file. Or a table with columns such as `trials`
-                gives: a dict or a DataFrame. Results outside this search's bounds are left out.
+                gives: a dict or a DataFrame. Or a list of these. Results outside this search's bounds are
+                left out.
         """
         if self.generation or self.engine.ledger.jobs:
             raise RuntimeError("warm_start must come before the first batch")
-        if isinstance(earlier, str | os.PathLike):
-            earlier = self._read_like_this(earlier)
-        if isinstance(earlier, Search | Archive):
-            engine, archive = (
-                (earlier.engine, earlier.archive) if isinstance(earlier, Search) else (None, earlier)
-            )
-            sources = warm_start.results_of(archive, engine, as_samples=self.archive.noisy)
-        elif hasattr(earlier, "keys"):
-            sources = [warm_start.Earlier(earlier)]
-        else:
-            raise TypeError(
-                f"warm_start needs a search, an archive, a path or a table, got {type(earlier).__name__}"
-            )
+        sources = []
+        for given in earlier if isinstance(earlier, list | tuple) else [earlier]:
+            each = self._read_like_this(given) if isinstance(given, str | os.PathLike) else given
+            if isinstance(each, Search | Archive):
+                engine, archive = (each.engine, each.archive) if isinstance(each, Search) else (None, each)
+                sources += warm_start.results_of(archive, engine, as_samples=self.archive.noisy)
+            else:
+                sources.append(warm_start.from_table(each, self.archive))
         warm_start.take_over(self.engine, sources)
         return self
 
@@ -375,6 +371,8 @@ class Search(Frozen, Resumable):
         return added
 
     def _read_like_this(self, path: PathLike) -> Search | Archive:
+        if os.fspath(path).lower().endswith(".csv"):
+            raise TypeError("to start from a CSV file, give pandas.read_csv(path) as warm_start")
         codec = problem.functions_of(self.engine.proposer)["codec"]
         with reading(path) as (kind, state):
             if kind == self.kind:

@@ -1,7 +1,7 @@
 """Puts earlier results into a new search, without evaluating them again."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,18 +9,23 @@ import numpy as np
 from qdfast._base import checks, users_code
 from qdfast._base.checks import Array, Floats
 from qdfast.archives import Archive
+from qdfast.archives.columns import add_columns
 from qdfast.archives.extras import VIOLATION
 from qdfast.archives.store import failed_rows
 from qdfast.search.engine import Engine
-from qdfast.search.evaluation.jobs import Columns
-from qdfast.search.evaluation.results import OBJECTIVES, Result
+from qdfast.search.evaluation.jobs import FIELD_PREFIX, MEASURE_PREFIX, Columns, Job
+from qdfast.search.evaluation.results import OBJECTIVES, Result, with_prefix
 from qdfast.space import Objects, Variables
+from qdfast.space.objects import read_object
+from qdfast.space.variables import object_array
 
 _OURS = re.compile(
     r"(solution|objective|measures|violation)(_error)?(_\d+)?|.*_error"
     r"|(generation|failed|feasible|index|threshold|id|parent|mate|samples|chance)_*"
 )
 """The columns of the library's own tables that are no extra fields."""
+_ESCAPED = re.compile(r"' *[-=+@\t\r\n]")
+"""How a name begins that `to_csv` has kept from looking like a formula."""
 
 
 class Earlier(NamedTuple):
@@ -31,33 +36,83 @@ class Earlier(NamedTuple):
     """None takes every further column of numbers."""
 
 
+def from_table(table: Any, archive: Archive) -> Earlier:
+    if not hasattr(table, "keys"):
+        raise TypeError(
+            f"warm_start needs a search, an archive, a path or a table, got {type(table).__name__}"
+        )
+    if isinstance(archive.solution_form, Objects) and not isinstance(table, Mapping):
+        raise TypeError(
+            "a DataFrame may have come through a CSV file, which does not keep objects as they were; "
+            "start from "
+            "the earlier search or its file, or from a dict of columns"
+        )
+    return Earlier({name[1:] if _ESCAPED.match(str(name)) else name: table[name] for name in table})
+
+
 def results_of(archive: Archive, engine: Engine | None, *, as_samples: bool) -> list[Earlier]:
-    """The trials of a search that still hold, and its elites. `as_samples` is for a noisy search."""
+    """The elites, and the results of a search that still hold. `as_samples` is for a noisy search."""
     names = archive.measure_form.names, list(archive.extras.fields)
     elites = Earlier(archive.data(), *names)
-    logged = engine.core.trial_sizes()[0] if engine else 0
-    if not (engine and logged) or (archive.noisy and not as_samples and not archive.empty):
+    if engine is None or (archive.noisy and not as_samples and not archive.empty):
         return [elites]
     table = engine.trials.table(engine.core, archive, quietly=True)
     trials = Earlier({name: column[engine.trials.outdated_rows :] for name, column in table.items()}, *names)
+    waiting = [_finished_rows(job, archive) for job in engine.ledger.jobs.values() if job.finished_count]
     if not as_samples:
-        return [elites, trials]
+        return [elites, trials, *waiting]
     # Both would count an elite's result twice.
-    return [trials] if logged == engine.evaluations and not engine.origin[0] else [elites]
+    has_all = engine.core.trial_sizes()[0] == engine.evaluations and not engine.origin[0]
+    return [trials if has_all else elites, *waiting]
 
 
 def take_over(engine: Engine, sources: Sequence[Earlier]) -> None:
-    left_out = 0
+    left_out, example = 0, ""
     for earlier in sources:
-        solutions, is_inside = _solutions(engine, earlier.table)
-        left_out = max(left_out, int((~is_inside).sum()))
+        solutions, is_within = _solutions(engine, earlier.table)
+        is_inside = is_within.all(axis=1)
+        if (outside := int((~is_inside).sum())) > left_out:
+            left_out, (row, gene) = outside, np.argwhere(~is_within)[0].tolist()
+            name = engine.space.names and engine.space.names[gene]
+            example = (
+                f", such as {list(earlier.table[name])[row]} for {name!r}" if name else f", as in gene {gene}"
+            )
         if is_inside.any():
             checked = engine.result_form().checked(_result(engine.archive, earlier), len(solutions))
             _add(engine, solutions[is_inside], {name: column[is_inside] for name, column in checked.items()})
     if left_out:
         users_code.warn(
-            f"the warm start leaves out {left_out:,} earlier results that lie outside this search's bounds"
+            f"the warm start leaves out {left_out:,} earlier results outside this search's bounds{example}"
         )
+
+
+def _finished_rows(job: Job, archive: Archive) -> Earlier:
+    """Of a batch that was never told, since its run ended first."""
+    form, objectives, measures = archive.solution_form, archive.objective_form, archive.measure_form
+    rows = np.flatnonzero(job.finished)  # type: ignore[arg-type]
+    results = {name: column[rows] for name, column in job.results.items()}
+    if isinstance(form, Objects) and job.objects is not None:
+        groups = [{"solution": object_array([read_object(text, form.codec) for text in job.objects[rows]])}]
+    else:
+        groups = [form.batch(job.solutions[rows]) if form.names else {"solution": job.solutions[rows]}]
+    scores = objectives.checked(results.get(OBJECTIVES, results["objective"]), len(rows)).reshape(
+        len(rows), -1
+    )
+    groups.append(dict(zip(objectives.names, scores.T, strict=False)) or {"objective": scores})
+    named, whole = (
+        with_prefix(MEASURE_PREFIX, results),
+        results.get("measures", np.full((len(rows), measures.dim), np.nan)),
+    )
+    if measures.names and not named:
+        named = {
+            name: measures.variable(axis).values(whole[:, axis]) for axis, name in enumerate(measures.names)
+        }
+    fields, table = with_prefix(FIELD_PREFIX, results), dict[str, Any]()
+    for group in *groups, named or {"measures": whole}, fields:
+        add_columns(table, group.items())
+    return Earlier(
+        table | {name: results[name] for name in results.keys() & {VIOLATION}}, list(named), list(fields)
+    )
 
 
 def _add(engine: Engine, solutions: Floats, results: Columns) -> None:
@@ -119,18 +174,18 @@ def _result(archive: Archive, earlier: Earlier) -> Result:
 
 
 def _solutions(engine: Engine, table: Any) -> tuple[Floats, Array]:
-    """Their rows, and which of those are within the bounds."""
+    """Their rows, and which genes of those are within the bounds."""
     form, space = engine.archive.solution_form, engine.space
     if isinstance(form, Objects):
         rows = form.rows("the warm start's solution", list(_column(table, "solution")))
-        return rows, np.ones(len(rows), bool)
+        return rows, np.ones(rows.shape, bool)
     if isinstance(form, Variables) and form.names:
         numbers = form.numbers(
             "the warm start", {name: _column(table, name) for name in form.names}, is_strict=False
         )
-        return form.encode(numbers), form.are_within(numbers).all(axis=1)
+        return form.encode(numbers), form.are_within(numbers)
     rows = checks.floats("the warm start's solution", _column(table, "solution"), (None, space.dim))
-    return rows, (space.clip(rows) == rows).all(axis=1)
+    return rows, space.clip(rows) == rows
 
 
 def _column(table: Any, name: str, *, is_optional: bool = False) -> Any:

@@ -1,6 +1,6 @@
 """How users see the rows of genes that a search works on."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -139,13 +139,18 @@ class Variables(Vectors):
 
     def _as_table(self, what: str, given: Any) -> Any:
         if hasattr(given, "keys"):
-            refuse_other_names(what, given.keys(), self.names)
+            self._check_names(what, list(given.keys()))
             return given
-        if not (isinstance(given, list | tuple) and all(isinstance(each, Mapping) for each in given)):
+        if not (isinstance(given, list | tuple) and all(hasattr(each, "keys") for each in given)):
             raise TypeError(f"{what} must give values by name, as bounds does, got {given!r}")
         for each in given:
-            refuse_other_names(what, each, self.names)
+            self._check_names(what, list(each.keys()))
         return {name: [each[name] for each in given] for name in self.names}
+
+    def _check_names(self, what: str, names: list[str]) -> None:
+        """Elites and trials may be given back with all their other columns."""
+        is_ours = "index" in names or "generation" in names
+        refuse_other_names(what, [name for name in names if name in self._genes or not is_ours], self.names)
 
     def _column(self, gene: int, rows: Floats) -> Array:
         """An empty cell's row is NaN, and stays so."""

@@ -85,7 +85,7 @@ class Integer(Real):
 
 
 class Choice:
-    """One of some `options`, which have no order: text, numbers, None, or lists and tuples of those."""
+    """One of some `options`: text, numbers, None, or lists and tuples of those."""
 
     kind = "choice"
     log = False
@@ -101,6 +101,7 @@ class Choice:
                 "objects up in your function"
             ) from None
         self._numbers = {text: number for number, text in enumerate(self.texts)}
+        self._is_immutable = not any(text[0] in "[{" for text in self.texts)
         if not len(self.texts) == len(self._numbers) > 0:
             raise ValueError(f"options must be one or more, and all different, got {self.options}")
 
@@ -130,7 +131,7 @@ class Choice:
     def values(self, numbers: Floats) -> Array:
         is_known = np.isfinite(numbers)
         places = np.where(is_known, numbers, 0).round().clip(*self.ends).astype(np.intp)
-        if all(isinstance(option, str | int | float | None) for option in self._column.tolist()):
+        if self._is_immutable:
             column = self._column[places]
         else:  # a function might change a list that it is given
             column = object_array([from_text(self.texts[place]) for place in places])
@@ -141,14 +142,23 @@ class Choice:
         kinds = set(map(type, self.options))
         return np.array(self.options) if kinds in ({bool}, {int}, {float}) else object_array(self.options)
 
+    @cached_property
+    def _numbers_in_tables(self) -> dict[object, list[int]]:
+        found: dict[object, list[int]] = {}
+        for number, option in enumerate(self.options):
+            found.setdefault(_as_in_a_table(option), []).append(number)
+        return found
+
     def _number(self, name: str, value: object, is_strict: bool) -> float:
         with suppress(TypeError, KeyError):
             return self._numbers[to_text(value)]
-        # A table may have turned 1 into 1.0, None into NaN, or an option into its text.
+        # A table may have turned 1 into 1.0 or "1", "01" into 1, None into NaN, or a tuple into its text.
         is_missing = value is None or (isinstance(value, float) and math.isnan(value))
-        for number, (option, text) in enumerate(zip(self.options, self.texts, strict=True)):
-            if (is_missing and option is None) or (np.isscalar(value) and value in _spellings(option, text)):
-                return number
+        if (
+            len(numbers := self._numbers_in_tables.get(None if is_missing else _as_in_a_table(value), []))
+            == 1
+        ):
+            return numbers[0]
         if is_strict and not is_missing:
             raise ValueError(f"{name} must be one of {self.options}, got {value!r}")
         return math.nan
@@ -200,12 +210,30 @@ def check_names(what: str, names: Iterable[object]) -> tuple[str, ...]:
     return found
 
 
-def refuse_other_names(what: str, given: Iterable[object], names: Sequence[str]) -> None:
+def refuse_other_names(what: str, given: Iterable[object], names: Sequence[str], source: str = "") -> None:
+    """`source` is the argument that gave the `names`."""
     given = list(given)
     if unknown := [name for name in given if name not in names]:
-        raise ValueError(f"{what} has the unknown name {unknown[0]!r}; the names are {list(names)}")
+        raise ValueError(
+            f"{what} has the unknown name {unknown[0]!r}; the names{source and f' in {source}'} are "
+            f"{list(names)}"
+        )
     if len(given) < len(names):
         raise ValueError(f"{what} lacks {', '.join(repr(name) for name in names if name not in given)}")
+
+
+def with_labels(value: Any) -> Any:
+    """A named tuple, a DataFrame or a Series as a dict, if its labels are names. Anything else passes."""
+    if isinstance(value, tuple) and hasattr(value, "_asdict"):
+        return value._asdict()
+    if isinstance(value, np.ndarray) and value.dtype.names:
+        return {name: value[name] for name in value.dtype.names}
+    if hasattr(value, "to_numpy") and hasattr(value, "keys"):
+        names = list(value.keys())
+        return (
+            {name: value[name] for name in names} if all(isinstance(name, str) for name in names) else value
+        )
+    return value
 
 
 def describe(names: Sequence[str], variables: Sequence[Variable]) -> list[Described]:
@@ -242,5 +270,12 @@ def box_of(variable: Variable) -> tuple[float, float]:
     return low - half, high + half
 
 
-def _spellings(option: object, text: str) -> tuple[object, ...]:
-    return (option, f"'{option}") if isinstance(option, str | int | float) else (text,)
+def _as_in_a_table(value: Any) -> object:
+    """What is left of a value once a CSV file has held it."""
+    if not isinstance(value, str | int | float | np.generic | None):
+        with suppress(TypeError):
+            return to_text(value)
+    text = str(value).removeprefix("'")
+    with suppress(ValueError):
+        return float(text)
+    return None if text in ("", "None", "NA", "null") else text

@@ -105,6 +105,7 @@ def _archive_from_1(state: State) -> State:
         "extents": extents,
         "have_centroids_moved": False,
         "learned_ranges": [],
+        "learned_dims": [],
     }
 
 

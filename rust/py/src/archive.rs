@@ -126,6 +126,7 @@ past_entries! {
     extents: Vec<extent::Extent>,
     have_centroids_moved: bool,
     learned_ranges: Vec<[f64; 2]>,
+    learned_dims: Vec<usize>,
     summary: Vec<f64>,
 }
 

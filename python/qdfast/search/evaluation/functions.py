@@ -16,6 +16,7 @@ from qdfast.search.evaluation.results import SEQUENCES, Result, ResultForm, unpa
 from qdfast.search.evaluation.tasks import Task
 from qdfast.space import Objects, Vectors
 from qdfast.space.objects import read_object
+from qdfast.space.variables import with_labels
 
 Evaluate = Callable[..., Any]
 
@@ -41,12 +42,15 @@ class _OneAtATime:
         self.function, self.wants_seeds = function, users_code.asks_for(function, "seed")
 
     def __call__(self, solutions: Any, seeds: Array | None = None) -> tuple[Any, Any, dict[str, Any]]:
+        takes_labels = (isinstance(solutions, Mapping),) * 2
         if isinstance(solutions, Mapping):
             rows = zip(*(np.asarray(column).tolist() for column in solutions.values()), strict=True)
             solutions = [dict(zip(solutions, row, strict=True)) for row in rows]
         parts = []
         for row in range(len(solutions)):
-            result = self.call_one(solutions[row], None if seeds is None else seeds[row], is_single=False)
+            result = self.call_one(
+                solutions[row], None if seeds is None else seeds[row], takes_labels, is_single=False
+            )
             fields = (
                 result.fields if result.violation is None else result.fields | {VIOLATION: result.violation}
             )
@@ -56,30 +60,47 @@ class _OneAtATime:
         whole = _stacked(parts) or {}
         return whole.get("objective", np.empty(0)), whole.get("measures"), whole.get("fields", {})
 
-    def call_one(self, solution: Any, seed: int | None, *, is_single: bool) -> Result:
-        """The result for a batch of one. `is_single` says that there is one objective."""
+    def call_one(
+        self, solution: Any, seed: int | None, takes_labels: tuple[bool, ...], *, is_single: bool
+    ) -> Result:
+        """The result for a batch of one. `is_single` says that there is one objective.
+
+        `takes_labels` is as in `ResultForm`.
+        """
         named = {"seed": int(seed)} if self.wants_seeds and seed is not None else {}
         answer = users_code.call(self.function, solution, **named)
         is_pair = type(answer) is tuple and len(answer) == 2 and isinstance(answer[0], _REALS)
-        if is_pair and math.isfinite(answer[0]) and (measures := _measures_row(answer[1])) is not None:
+        if (
+            is_pair
+            and math.isfinite(answer[0])
+            and (measures := _measures_row(answer[1], takes_labels[1])) is not None
+        ):
             return Result(np.array([answer[0]]), measures)  # the usual case, kept short
         if not (isinstance(answer, Result) or (isinstance(answer, SEQUENCES) and answer)):
             return Result(_lone_failure(answer), None)
         score = answer.objective if isinstance(answer, Result) else answer[0]
-        objective = np.array([score]) if isinstance(score, _REALS) else _objective_row(score, is_single)
+        objective = (
+            np.array([score])
+            if isinstance(score, _REALS)
+            else _objective_row(with_labels(score) if takes_labels[0] else score, is_single)
+        )
         has_failed = type(objective) is np.ndarray and objective.size == 1 and not math.isfinite(objective[0])
         if has_failed and not _has_violation(answer):  # then the rest may be anything
             return Result(objective, None)
         given = unpack(answer)
-        result = Result(objective, _measures_row(given.measures))
+        result = Result(objective, _measures_row(given.measures, takes_labels[1]))
         if given.violation is not None:
-            result.violation = checks.numeric(VIOLATION, given.violation)[None]
+            is_named = checks.has_names(parts := given.violation)
+            result.violation = checks.numeric(
+                VIOLATION, [parts[name] for name in sorted(parts)] if is_named else parts
+            )[None]
         has_gap = given.fields and type(result.measures) is np.ndarray and np.isnan(result.measures).any()
         if has_gap or result.measures is None:
             is_infeasible = result.violation is not None and (result.violation > 0).any()
             result.objective, result.measures = objective if is_infeasible else np.full(1, np.nan), None
         if given.fields:
-            kept = (name for name in given.fields if result.measures is not None or name == VIOLATION)
+            present = (name for name, value in given.fields.items() if value is not None)
+            kept = (name for name in present if result.measures is not None or name == VIOLATION)
             result.fields = {name: checks.numeric(name, given.fields[name])[None] for name in kept}
         return result
 
@@ -104,7 +125,13 @@ class EvaluateCall:
             single = (self.form.singles(solutions) if objects is None else self._read(objects))[0]
             is_single = self.results.objectives.count == 1
             return self.results.checked(
-                evaluate.call_one(single, None if seeds is None else seeds[0], is_single=is_single), 1
+                evaluate.call_one(
+                    single,
+                    None if seeds is None else seeds[0],
+                    self.results.takes_labels,
+                    is_single=is_single,
+                ),
+                1,
             )
         batch = self.form.batch(solutions) if objects is None else self._read(objects)
         answer = users_code.call(evaluate, batch, **({"seeds": seeds} if self.wants_seeds else {}))
@@ -182,8 +209,9 @@ def _objective_row(given: Any, is_single: bool) -> Any:
     return values.reshape(1, -1) if values.size > 1 else np.array([checks.score("objective", values)])
 
 
-def _measures_row(given: Any) -> Any:
+def _measures_row(given: Any, takes_labels: bool) -> Any:
     """None if they are missing."""
+    given = with_labels(given) if takes_labels else given
     if checks.has_names(given):
         return {name: [value] for name, value in given.items()}
     measures = checks.numeric("measures", math.nan if given is None else given)
@@ -211,9 +239,13 @@ def _stacked(parts: list[Any], name: str = "") -> Any:
         return [part and part[0] for part in parts] if given else None
     model = max(given, key=np.size)
     blank = np.full_like(model, np.nan if name == "objective" else 0)
-    return np.concatenate(
-        [
-            blank if part is None or (name == "objective" and part.size < model.size) else part
-            for part in parts
-        ]
+    may_spread = name in ("objective", VIOLATION)  # a lone NaN, or a lone 0
+    rows = (
+        blank
+        if part is None
+        else np.broadcast_to(part, model.shape)
+        if may_spread and part.size < model.size
+        else part
+        for part in parts
     )
+    return np.concatenate(list(rows))

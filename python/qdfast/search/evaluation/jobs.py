@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from qdfast._base import checks
 from qdfast._base.checks import Array, Floats
+from qdfast.archives.extras import VIOLATION, is_plain_zero
 from qdfast.storage import State
 
 Columns = dict[str, Array]
@@ -171,7 +172,9 @@ def place(part: Columns, rows: NDArray[np.intp] | slice, whole: Columns, count: 
             kept = np.zeros((count, *column.shape[1:]), column.dtype)
             if column.dtype.kind == "f" and name.startswith(("measure", "objective", FIELD_PREFIX)):
                 kept[:] = np.nan
-        elif kept.shape[1:] != column.shape[1:]:
+        elif name == VIOLATION and is_plain_zero(kept):
+            kept = np.zeros((count, column.shape[1]))
+        elif kept.shape[1:] != column.shape[1:] and not (name == VIOLATION and is_plain_zero(column)):
             shapes = f"{kept.shape[1:]} and {column.shape[1:]}"
             raise ValueError(f"{name} must have the same shape for every solution, got {shapes}")
         elif kept.dtype != column.dtype:

@@ -1,19 +1,21 @@
 """What a user's function may return, and the columns that a job keeps of it."""
 
 from collections.abc import Mapping
+from difflib import get_close_matches
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from qdfast._base import checks
 from qdfast._base.checks import Array
-from qdfast.archives.extras import VIOLATION, Extras, checked_violation, specs_of
+from qdfast.archives.extras import VIOLATION, Extras, checked_violation, is_plain_zero, specs_of
 from qdfast.archives.measures import Measures, measure_column
 from qdfast.archives.objectives import Objectives
 from qdfast.archives.store import infeasible_rows
 from qdfast.search.evaluation.jobs import FIELD_PREFIX, MEASURE_PREFIX, Columns
 from qdfast.space import Real
-from qdfast.space.variables import check_names, refuse_other_names
+from qdfast.space.variables import check_names, with_labels
 
 OBJECTIVES = "objectives"
 """The column of several objectives. Beside it, "objective" has the first, or NaN if any is not finite."""
@@ -28,14 +30,17 @@ class Result:
     Args:
         objective: A number. With several objectives, a list of them or a dict by name.
         measures: A list, or a dict by name.
-        violation: How far a constraint is broken, or a list with that for each constraint. The solution is
-            feasible if none is above 0. An infeasible one may leave its objective and measures as None.
+        violation: How far a constraint is broken, or a list or a dict with that for each constraint. The
+            solution is feasible if none is above 0. An infeasible one may leave out its objective and
+            measures.
         fields: Further numbers or arrays, to keep with each elite and trial.
     """
 
     __slots__ = ("fields", "measures", "objective", "violation")
 
-    def __init__(self, objective: Any, measures: Any, *, violation: Any = None, **fields: Any) -> None:
+    def __init__(
+        self, /, objective: Any = None, measures: Any = None, *, violation: Any = None, **fields: Any
+    ) -> None:
         self.objective, self.measures, self.violation, self.fields = objective, measures, violation, fields
 
     def __repr__(self) -> str:
@@ -82,6 +87,11 @@ class ResultForm:
         name.
         """
         self.objectives, self._measures, self._extras, self._by_name = objectives, measures, declared, by_name
+        self.takes_labels = (
+            bool(objectives.names),
+            bool(declared) and (not measures or measures.are_names_given or measures.settings is None),
+        )
+        """Whether the objective and the measures go by the labels of a DataFrame or a named tuple."""
         self._noun = "measures" if declared else "features"
         needs_more = objectives.count > 1 or (declared and declared.fields) or (measures and measures.choices)
         self._bare_width = measures.dim if measures and not needs_more else 0
@@ -135,6 +145,8 @@ class ResultForm:
                     f"one result had {sorted(self._measure_names)}, but another has {sorted(names)}"
                 )
         for name, column in columns.items():
+            if name == VIOLATION and is_plain_zero(column):
+                continue
             layout = column.shape[1:], column.dtype.kind
             if (earlier := self._layouts.setdefault(name, layout)) != layout:
                 what = (
@@ -157,7 +169,7 @@ class ResultForm:
                 "objective": np.where(np.isfinite(values).all(axis=1), values[:, 0], np.nan),
                 OBJECTIVES: values,
             }
-        if checks.has_names(given):
+        if self.objectives.names or checks.has_names(given):
             given = self.objectives.checked(given, count)
         objective = checks.numeric("objective", given).astype(np.float64)
         if objective.shape not in ((count,), (count, 1)):
@@ -173,22 +185,28 @@ class ResultForm:
         return {"objective": objective.reshape(count)}
 
     def _measure_columns(self, given: Any, count: int) -> Columns:
-        known = self._measures
+        known, given = self._measures, with_labels(given) if self.takes_labels[1] else given
         if not checks.has_names(given):
             if known and known.choices:
                 raise TypeError(
                     f"the measure {known.names[known.choices[0]]!r} is a Choice, so return the measures "
                     "as a dict"
                 )
-            width = known.dim if known else _width(checks.numeric(self._noun, given))
+            width = (
+                known.dim
+                if known
+                else checks.integer(
+                    "the number of measures", checks.row_width(checks.numeric(self._noun, given), count)
+                )
+            )
             return {"measures": checks.columns(self._noun, given, count, width).copy()}
         if self._extras is None:
             raise TypeError("meta-evolution takes its features as an array, and not by name")
         if known and not self._by_name:
             return {"measures": known.checked(given, count)}
         if known and known.names:
-            refuse_other_names("the measures", given, known.names)
-        names = known.check_new_names(given) if known else check_names("the measures", given)
+            known.refuse_other_names(given)
+        names = known.check_new_names(given) if known else check_names("a result's dict of measures", given)
         variables = [known.variable(axis) if known else Real() for axis in range(len(names))]
         pairs = zip((known and known.names) or names, variables, strict=True)
         return {
@@ -202,7 +220,13 @@ class ResultForm:
         rows = np.isfinite(columns["objective"]) if fields else _wanted_rows(columns)
         if not np.isfinite(measures[rows]).all(axis=1).any():
             return {}
-        extras = self._extras if self._extras and self._extras.fields else Extras(specs_of(fields))
+        extras = self._extras
+        if not (extras and extras.fields):
+            extras = Extras(specs_of(fields))
+            for name in filter(_looks_like_a_constraint, () if VIOLATION in columns else fields):
+                raise TypeError(
+                    f"{name}= would only be an extra field; for constraints, the name is violation="
+                )
         checked = extras.checked(fields, columns["objective"], measures)
         return {FIELD_PREFIX + name: column for name, column in checked.items()}
 
@@ -217,5 +241,6 @@ def _wanted_rows(columns: Columns) -> Array:
     return np.asarray(is_valid & ~infeasible_rows(columns[VIOLATION]) if VIOLATION in columns else is_valid)
 
 
-def _width(measures: Array) -> int:
-    return checks.integer("the number of measures", measures.shape[1] if measures.ndim > 1 else 1)
+@cache
+def _looks_like_a_constraint(name: str) -> bool:
+    return bool(get_close_matches(name.lower(), [VIOLATION, "constraint"], cutoff=0.8))

@@ -58,6 +58,8 @@ impl Axis {
 pub struct Grid {
     axes: Vec<Axis>,
     pub(super) scale: Scale,
+    /// As it was made. A learned measure may have fewer cells.
+    pub(super) most_dims: Vec<usize>,
 }
 
 impl Grid {
@@ -88,7 +90,11 @@ impl Grid {
             let edges = Levels::new([low, high], cells as f64);
             axes.push(Axis { cells: cells as i64, range, is_log, start: low, edges, cells_per_unit, doubt });
         }
-        Ok(Self { axes, scale })
+        Ok(Self { axes, scale, most_dims: dims.to_vec() })
+    }
+
+    pub(super) fn rescaled(&self, scale: Scale, dims: &[usize]) -> Result<Self> {
+        Ok(Self { most_dims: self.most_dims.clone(), ..Self::new(dims, scale)? })
     }
 
     pub(super) fn dims(&self) -> Vec<usize> {

@@ -101,6 +101,8 @@ const _: () = assert!(VECTORS == 4);
 
 /// Orders `numbers` into leaves, splitting each range on its widest axis.
 fn divide(rows: &[f64], dim: usize, numbers: &mut [usize], splits: &mut [Split]) {
+    /// With more, no split prunes anything, so it is not worth a longer search.
+    const AXES_TO_TRY: usize = 32;
     if splits.len() == 1 {
         return numbers.sort_unstable();
     }
@@ -109,8 +111,9 @@ fn divide(rows: &[f64], dim: usize, numbers: &mut [usize], splits: &mut [Split])
         let values = numbers.iter().map(|&number| value(number, axis));
         values.clone().fold(f64::MIN, f64::max) - values.fold(f64::MAX, f64::min)
     };
-    let (_, axis) =
-        (0..dim).map(|axis| (extent(axis), axis)).fold((0.0, 0), |a, b| if b.0 > a.0 { b } else { a });
+    let (_, axis) = (0..dim.min(AXES_TO_TRY))
+        .map(|axis| (extent(axis), axis))
+        .fold((0.0, 0), |a, b| if b.0 > a.0 { b } else { a });
     let middle = splits.len() / 2;
     numbers.select_nth_unstable_by(middle * TILE, |&a, &b| value(a, axis).total_cmp(&value(b, axis)));
     splits[middle] = Split { axis, at: value(numbers[middle * TILE], axis) };

@@ -36,19 +36,29 @@ impl Archive {
             Some(groups) => groups.trusted_measures(newcomers),
             None => self.reserve.measures.chunks_exact(dim).chain(newcomers).collect(),
         };
+        // Where a move would lose rows, ranges that nearly fit stay.
         let is_lossless = self.reserve.len(self.layout()) == self.offered;
-        let range_of = |axis: usize| {
+        let (mut ranges, [mut dims, most_dims]) = (scale.ranges.clone(), cells.dims());
+        for axis in (0..dim).filter(|&axis| scale.learned[axis]) {
             let values = known.iter().map(|row| row[axis]).filter(|&value| value > 0.0 || !scale.logs[axis]);
             let values: Vec<_> = values.map(|value| scale.warp(axis, value)).collect();
-            let found = range_for(&values, (!is_lossless).then(|| scale.warped(axis)));
-            found.map_or(scale.ranges[axis], |range| range.map(|end| scale.unwarp(axis, end)))
-        };
-        let ranges: Vec<_> = (0..dim)
-            .map(|axis| if scale.learned[axis] { range_of(axis) } else { scale.ranges[axis] })
-            .collect();
+            let Some(reach) = usual_reach(&values) else { continue };
+            let counts = reach[1] - reach[0] + 1.0;
+            let is_count =
+                !scale.logs[axis] && values.iter().all(|value| value.fract() == 0.0) && reach[1].abs() < 1e12;
+            if is_count && most_dims.get(axis).is_some_and(|&most| counts <= most as f64) {
+                (ranges[axis], dims[axis]) = ([reach[0] - 0.5, reach[1] + 0.5], counts as usize);
+            } else if is_lossless || dims.get(axis) != most_dims.get(axis) || !fits(reach, scale.warped(axis))
+            {
+                ranges[axis] = in_round_numbers(reach).map(|end| scale.unwarp(axis, end));
+                if let Some(&most) = most_dims.get(axis) {
+                    dims[axis] = most;
+                }
+            }
+        }
         // Ranges that float64 cannot divide into these cells are passed over.
-        if ranges != scale.ranges
-            && let Ok(partition) = scale.taking(&ranges).and_then(|scale| cells.rescaled(scale))
+        if (ranges != scale.ranges || dims != cells.dims()[0])
+            && let Ok(partition) = scale.taking(&ranges).and_then(|scale| cells.rescaled(scale, &dims))
         {
             let outside = |axis: usize| {
                 let [low, high] = ranges[axis];
@@ -103,34 +113,35 @@ impl Archive {
     }
 }
 
-/// A range in round numbers for these values. `None` keeps the `present` one, if that will do.
-fn range_for(values: &[f64], present: Option<[f64; 2]>) -> Option<[f64; 2]> {
-    /// The least share of the present range that the values must take up, and how far they may pass it.
-    const FILL: f64 = 0.75;
-    const SPILL: f64 = 0.01;
-    /// Rounding widens an end by at most this share.
-    const STEP: f64 = 0.04;
+/// The lowest and the highest of the values that are no outliers.
+fn usual_reach(values: &[f64]) -> Option<[f64; 2]> {
     const FAR: f64 = f64::MAX / 64.0;
     let fence = fence(values)?;
     let usual = values.iter().filter(|value| (fence[0]..=fence[1]).contains(value));
     let reach = usual.fold([FAR, -FAR], |[low, high], &value| [low.min(value), high.max(value)]);
-    let [low, high] = reach.map(|end| end.clamp(-FAR, FAR));
+    Some(reach.map(|end| end.clamp(-FAR, FAR)))
+}
+
+/// Whether values of this reach take up most of a range, and hardly pass it.
+fn fits([low, high]: [f64; 2], [from, to]: [f64; 2]) -> bool {
+    let (width, spill) = (high - low, 0.01 * (high - low));
+    width > 0.75 * (to - from) && low >= from - spill && high <= to + spill
+}
+
+fn in_round_numbers([low, high]: [f64; 2]) -> [f64; 2] {
+    /// Rounding widens an end by at most this share.
+    const STEP: f64 = 0.04;
     let width = high - low;
-    if let Some([from, to]) = present
-        && (width > FILL * (to - from) && low >= from - SPILL * width && high <= to + SPILL * width)
-    {
-        return None;
-    }
     if width <= 1e-9 * low.abs() || width < 1e-290 {
         let half = if low.abs() < 1e-290 { 0.5 } else { low.abs() / 2.0 };
-        return Some([low - half, low + half]);
+        return [low - half, low + half];
     }
     let power = libm::log10(STEP * width).floor();
     let digit =
         [5.0, 2.0].into_iter().find(|&digit| times_ten_to(digit, power) <= STEP * width).unwrap_or(1.0);
     let step = times_ten_to(digit, power);
     let ends = [(low / step + 1e-9).floor(), (high / step - 1e-9).ceil()];
-    Some(ends.map(|count| times_ten_to(count * digit, power) + 0.0))
+    ends.map(|count| times_ten_to(count * digit, power) + 0.0)
 }
 
 /// Values beyond these two are outliers: more than three interquartile ranges from the quartiles (Tukey).

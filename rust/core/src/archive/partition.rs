@@ -41,10 +41,15 @@ impl Partition {
         Ok(self.clone())
     }
 
-    /// As many cells over other ranges. Centroids that have moved to the rows stay where they are.
-    pub(super) fn rescaled(&self, scale: Scale) -> Result<Self> {
+    /// A grid's cells along each measure: now, and at most. A CVT has none.
+    pub(super) fn dims(&self) -> [Vec<usize>; 2] {
+        if let Self::Grid(grid) = self { [grid.dims(), grid.most_dims.clone()] } else { Default::default() }
+    }
+
+    /// Cells over other ranges, and for a grid with other `dims`. Centroids that have moved to the rows stay where they are.
+    pub(super) fn rescaled(&self, scale: Scale, dims: &[usize]) -> Result<Self> {
         match self {
-            Self::Grid(grid) => Grid::new(&grid.dims(), scale).map(Self::Grid),
+            Self::Grid(grid) => grid.rescaled(scale, dims).map(Self::Grid),
             Self::Cvt(cvt) => cvt.rescaled(scale).map(Self::Cvt),
         }
     }

@@ -21,6 +21,8 @@ pub struct Past {
     pub have_centroids_moved: bool,
     /// All the ranges, if any is learned.
     pub learned_ranges: Vec<[f64; 2]>,
+    /// Likewise a grid's cells along each measure.
+    pub learned_dims: Vec<usize>,
     /// Of cells that keep several members.
     pub summary: Vec<f64>,
 }
@@ -46,6 +48,10 @@ impl Archive {
                 .scale()
                 .filter(|scale| scale.learns())
                 .map_or_else(Vec::new, |scale| scale.ranges.clone()),
+            learned_dims: self
+                .partition()
+                .filter(|_| self.learns_cells)
+                .map_or_else(Vec::new, |cells| cells.dims()[0].clone()),
             ..Past::default()
         };
         match &self.rule {
@@ -88,7 +94,9 @@ impl Archive {
                 cvt.has_moved = past.have_centroids_moved;
                 Some(Partition::Cvt(cvt))
             }
-            (Some(cells), Some(scale), _) if scale.learns() => Some(cells.rescaled(scale)?),
+            (Some(cells), Some(scale), _) if scale.learns() => {
+                Some(cells.rescaled(scale, &past.learned_dims)?)
+            }
             _ => None,
         };
 

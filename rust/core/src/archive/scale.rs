@@ -65,8 +65,12 @@ impl Scale {
     pub(super) fn to_unit(&self, rows: &[f64]) -> Vec<f64> {
         const FAR: f64 = 1e6;
         if self.is_cosine {
-            let scaled = rows.chunks_exact(self.dim()).map(|row| (row, length(row)));
-            return scaled.flat_map(|(row, length)| row.iter().map(move |value| value / length)).collect();
+            let mut scaled = rows.to_vec();
+            for row in scaled.chunks_exact_mut(self.dim()) {
+                let length = length(row);
+                row.iter_mut().for_each(|value| *value /= length);
+            }
+            return scaled;
         }
         let share = |value: f64, [low, high]: [f64; 2]| ((value - low) / (high - low)).clamp(-FAR, FAR);
         if !self.logs.contains(&true) {
@@ -116,6 +120,9 @@ pub(super) fn log_of(value: f64) -> f64 {
 
 /// Never 0, and it does not overflow on the way.
 fn length(row: &[f64]) -> f64 {
-    let largest = row.iter().fold(f64::MIN_POSITIVE, |largest, value| value.abs().max(largest));
-    largest * row.iter().map(|value| (value / largest).powi(2)).sum::<f64>().sqrt().max(1.0)
+    let squares = |unit: f64| row.iter().map(|value| (value * unit).powi(2)).sum::<f64>();
+    // Powers of two change no digit.
+    let units = [1.0, libm::exp2(-600.0), libm::exp2(600.0)].into_iter();
+    let mut sums = units.map(|unit| (squares(unit), unit)).filter(|(sum, _)| (1e-200..1e300).contains(sum));
+    sums.next().map_or(1.0, |(sum, unit)| (sum.sqrt() / unit).min(f64::MAX))
 }

@@ -20,7 +20,7 @@ pub(super) struct Member {
     pub samples: f64,
     /// The evaluations that failed, too.
     pub tries: f64,
-    /// The probability that it truly belongs in its cell and is feasible.
+    /// The probability that it does not fail, truly belongs in its cell and is feasible.
     pub chance: f64,
     /// How much one more evaluation of it is worth.
     pub need: f64,

@@ -99,7 +99,9 @@ impl Groups {
             for (member, &cell) in members.iter_mut().zip(cells) {
                 let errors: Vec<_> = axes.clone().map(|at| member.error(at, noise)).collect();
                 let inside = partition.chance(cell, &member.means[axes.clone()], &errors);
-                member.chance = inside * member.chance_of_labels(noise) * member.chance_of_feasibility(noise);
+                let works = member.samples / member.tries;
+                member.chance =
+                    works * inside * member.chance_of_labels(noise) * member.chance_of_feasibility(noise);
             }
         })?;
         Ok(cells)
