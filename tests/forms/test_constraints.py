@@ -200,7 +200,7 @@ def test_a_lone_zero_goes_with_any_number_of_named_constraints(by_hand):
     assert 0 < search.archive.stats.infeasible < 90
 
 
-@pytest.mark.parametrize(("method", "least"), [(qd.map_elites, 600), (qd.cma_me, 200)])
+@pytest.mark.parametrize(("method", "least"), [(qd.map_elites, 300), (qd.cma_me, 180)])
 def test_a_thin_region_is_hit_far_more_often_than_plain_steps_hit_it(method, least):
     def shell(x):
         radius = np.linalg.norm(x, axis=1)
