@@ -5,9 +5,9 @@ from typing import Any
 from qdfast._base import checks
 from qdfast._base.checks import Array
 from qdfast.search.engine import Engine
-from qdfast.search.evaluation.functions import one_at_a_time
 from qdfast.search.evaluation.jobs import Columns, Job
 from qdfast.search.evaluation.results import Result, unpack
+from qdfast.search.evaluation.single_solutions import one_at_a_time
 from qdfast.search.failure_watch import has_failure
 from qdfast.space import Objects
 from qdfast.space.objects import read_object

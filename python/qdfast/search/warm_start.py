@@ -44,8 +44,7 @@ def from_table(table: Any, archive: Archive) -> Earlier:
     if isinstance(archive.solution_form, Objects) and not isinstance(table, Mapping):
         raise TypeError(
             "a DataFrame may have come through a CSV file, which does not keep objects as they were; "
-            "start from "
-            "the earlier search or its file, or from a dict of columns"
+            "start from the earlier search or its file, or from a dict of columns"
         )
     return Earlier({name[1:] if _ESCAPED.match(str(name)) else name: table[name] for name in table})
 
@@ -99,10 +98,8 @@ def _finished_rows(job: Job, archive: Archive) -> Earlier:
         len(rows), -1
     )
     groups.append(dict(zip(objectives.names, scores.T, strict=False)) or {"objective": scores})
-    named, whole = (
-        with_prefix(MEASURE_PREFIX, results),
-        results.get("measures", np.full((len(rows), measures.dim), np.nan)),
-    )
+    named = with_prefix(MEASURE_PREFIX, results)
+    whole = results.get("measures", np.full((len(rows), measures.dim), np.nan))
     if measures.names and not named:
         named = {
             name: measures.variable(axis).values(whole[:, axis]) for axis, name in enumerate(measures.names)

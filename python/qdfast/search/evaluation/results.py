@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from difflib import get_close_matches
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -70,6 +70,14 @@ def wrong_form(answer: Any) -> TypeError:
     )
 
 
+class Wanted(NamedTuple):
+    """What it takes to read a result. Labels are those of a DataFrame, a Series or a named tuple."""
+
+    one_objective: bool
+    objective_labels: bool
+    measure_labels: bool
+
+
 class ResultForm:
     """Checks results against what is known of them, and learns the rest from the first."""
 
@@ -83,15 +91,13 @@ class ResultForm:
     ) -> None:
         """`measures` is None until their number is known. The `declared` fields are None in meta-evolution.
 
-        With `by_name`, each measure that comes by name gets a column of its own, which tells the run its
-        name.
+        With `by_name`, each measure that comes by name gets its own column, so that the run learns it.
         """
         self.objectives, self._measures, self._extras, self._by_name = objectives, measures, declared, by_name
-        self.takes_labels = (
-            bool(objectives.names),
-            bool(declared) and (not measures or measures.are_names_given or measures.settings is None),
+        are_open_to_names = not measures or measures.are_names_given or measures.settings is None
+        self.wanted = Wanted(
+            objectives.count == 1, bool(objectives.names), bool(declared) and are_open_to_names
         )
-        """Whether the objective and the measures go by the labels of a DataFrame or a named tuple."""
         self._noun = "measures" if declared else "features"
         needs_more = objectives.count > 1 or (declared and declared.fields) or (measures and measures.choices)
         self._bare_width = measures.dim if measures and not needs_more else 0
@@ -185,7 +191,7 @@ class ResultForm:
         return {"objective": objective.reshape(count)}
 
     def _measure_columns(self, given: Any, count: int) -> Columns:
-        known, given = self._measures, with_labels(given) if self.takes_labels[1] else given
+        known, given = self._measures, with_labels(given) if self.wanted.measure_labels else given
         if not checks.has_names(given):
             if known and known.choices:
                 raise TypeError(
