@@ -42,7 +42,7 @@ lint: .venv/built .venv/group-test
 BENCH := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE PYTHONPATH=tests $(BIN)/python
 $(BENCHES): .venv/built .venv/group-bench
 
-bench:
+bench: .venv/fcmaes
 	$(BENCH) benches/compare.py $(ARGS)
 
 bench-sizes:
@@ -94,4 +94,9 @@ api-docs: .venv/built
 
 .venv/group-%: .venv/created
 	$(BIN)/python -m pip install --quiet --group $*
+	touch $@
+
+# This peer is released only up to Python 3.13, but its source builds for later ones.
+.venv/fcmaes: .venv/created
+	PYO3_USE_ABI3_FORWARD_COMPATIBILITY=1 $(BIN)/python -m pip install --quiet --no-deps --ignore-requires-python fcmaes-rust
 	touch $@
