@@ -11,7 +11,7 @@ from qdfast._base.checks import Array, Floats
 from qdfast.archives import Archive, CellArchive, CVTArchive, GridArchive
 from qdfast.archives.base import Offset
 from qdfast.archives.cells import Dims
-from qdfast.archives.choosing import DEFAULT_CELLS, cell_archive
+from qdfast.archives.choosing import DEFAULT_CELLS, MOST_ON_A_GRID, cell_archive
 from qdfast.archives.measures import Measures
 from qdfast.archives.rebinning import shared_settings
 from qdfast.search import Search
@@ -21,7 +21,7 @@ from qdfast.space.variables import undescribe
 from qdfast.storage import State, difference
 
 Runs = Mapping[str, Search | Sequence[Search]]
-_POINTS, _MOST_ON_A_GRID = 200, 4
+_POINTS = 200
 
 
 def compare(
@@ -150,7 +150,7 @@ def _common_cells(
     )
     if (
         dims is None
-        and (metric == "cosine" or form.dim > _MOST_ON_A_GRID)
+        and (metric == "cosine" or form.dim > MOST_ON_A_GRID)
         and len(pooled)
         and not form.choices
     ):
@@ -194,5 +194,6 @@ def _replayed(search: Search, marks: Array, cells: CellArchive) -> Floats:
     for rows in itertools.starmap(slice, itertools.pairwise(marks)):
         batch = stored["solution"][rows], stored["objective"][rows], stored["measures"][rows], None
         archive.store.add(batch, stored["violation"][rows] if stored["violation"].size else None)
-        curves.append((archive.stats.qd_score, archive.stats.coverage))
+        stats = archive.stats
+        curves.append((stats.qd_score, stats.coverage))
     return np.transpose(curves)

@@ -57,8 +57,7 @@ def rescore(
         mean_violation, _ = _mean_and_error(violation, ~np.isnan(violation).any(axis=1).reshape(-1, samples))
         objective[~(mean_violation <= 0).all(axis=1)] = np.nan
     firsts = stored["extra"][np.arange(len(solutions)) * samples + is_whole.argmax(axis=1)]
-    extras = trial.archive.extras
-    fields = {name: extras.unpack(firsts, name) for name in extras.fields}
+    fields = trial.archive.extras.unpack_all(firsts)
     add_columns(fields, zip(ESTIMATES, (is_whole.sum(axis=1), objective_error, measures_error), strict=True))
     fill(target, source, solutions, source.objective_form.flipped(objective), measures, fields)
     return target

@@ -11,6 +11,7 @@ from qdfast.archives.voronoi import VoronoiArchive
 from qdfast.storage import State
 
 _DEFAULT_SIDES = {1: 100, 2: 50, 3: 14, 4: 7}
+MOST_ON_A_GRID = max(_DEFAULT_SIDES)
 DEFAULT_CELLS = 1024
 
 
@@ -34,7 +35,7 @@ def cell_archive(
     if dims is not None:
         return GridArchive(**settings, ranges=ranges, dims=dims)
     measures = Measures(ranges, measure_dim, is_cosine=metric == "cosine")
-    has_few_measures = measures.dim in _DEFAULT_SIDES and not measures.is_cosine
+    has_few_measures = measures.dim <= MOST_ON_A_GRID and not measures.is_cosine
     if cells is None and (has_few_measures or measures.choices):
         side = _DEFAULT_SIDES.get(measures.dim) or max(2, round(DEFAULT_CELLS ** (1 / measures.dim)))
         return GridArchive(**settings, ranges=ranges, dims=[side] * measures.dim)

@@ -91,7 +91,7 @@ class CustomArchive(Archive):
     def apply_rule(self, pool: dict[str, Array], new: slice) -> tuple[Array, NDArray[np.int32], Floats]:
         """Call `compete`, and check its answer."""
         shown = {name: pool[name].view() for name in ("solution", "objective", "measures")}
-        shown |= {name: self.extras.unpack(pool["extra"], name) for name in self.extras.fields}
+        shown |= self.extras.unpack_all(pool["extra"])
         for column in shown.values():
             column.flags.writeable = False
         answer: Any = self.compete(shown, new)

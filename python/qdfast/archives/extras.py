@@ -56,9 +56,7 @@ class Extras:
     def repack(self, packed: NDArray[np.uint8], older: Extras, count: int) -> NDArray[np.uint8]:
         """Rows that were packed when there were fewer fields."""
         rows = np.empty(count, self._row)
-        for name, column in self.completed(
-            {name: older.unpack(packed, name) for name in older.fields}, count
-        ).items():
+        for name, column in self.completed(older.unpack_all(packed), count).items():
             rows[name] = column
         return (
             rows.view(np.uint8).reshape(count, self.row_bytes)
@@ -69,7 +67,7 @@ class Extras:
     def checked(self, given: Mapping[str, ArrayLike], objective: Array, measures: Array) -> dict[str, Array]:
         """Copies of the fields of a batch, in their own types."""
         packed = self.pack(given, objective, measures)
-        return {} if packed is None else {name: self.unpack(packed, name) for name in self.fields}
+        return {} if packed is None else self.unpack_all(packed)
 
     def pack(
         self, given: Mapping[str, ArrayLike], objective: Array, measures: Array
@@ -97,6 +95,9 @@ class Extras:
 
     def unpack(self, packed: NDArray[np.uint8], name: str) -> Array:
         return np.ascontiguousarray(packed.reshape(-1).view(self._row)[name])
+
+    def unpack_all(self, packed: NDArray[np.uint8]) -> dict[str, Array]:
+        return {name: self.unpack(packed, name) for name in self.fields}
 
 
 def declared(specs: FieldSpecs | None) -> Extras:

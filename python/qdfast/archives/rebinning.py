@@ -37,7 +37,7 @@ def rebin(source: Archive, dims: Dims | None, ranges: Any, cells: int | None) ->
     # The reserve of learned ranges fills cells that the elites alone would leave empty.
     ranks = np.arange(len(source) if source.noisy else source.store.kept())
     stored = source.store.fields(["solution", "objective", "measures", "extra"], ranks)
-    fields = {name: source.extras.unpack(stored["extra"], name) for name in source.extras.fields}
+    fields = source.extras.unpack_all(stored["extra"])
     if source.noisy:
         estimates, readers = (
             source.store.fields(["estimates"], ranks),

@@ -10,7 +10,7 @@ from qdfast._base import checks, users_code
 from qdfast._base.checks import Array, Floats
 from qdfast.search.evaluation.jobs import OBJECTS, Columns, Job
 from qdfast.search.evaluation.tasks import Task
-from qdfast.space.objects import NOBODY, Codec, Objects, read_object, write_object
+from qdfast.space.objects import NOBODY, Codec, Objects, read_object, read_objects, write_object
 
 Mutate = Callable[[Any, np.random.Generator], Any]
 Crossover = Callable[[Any, Any, np.random.Generator], Any]
@@ -57,7 +57,7 @@ class Breeder:
         return objects.expect(parents[:, 0], np.where(has_mate, mates, NOBODY))
 
     def _shown(self, arguments: Columns) -> list[Any]:
-        return [read_object(text, self.codec) for text in arguments["parents"].tolist()]
+        return read_objects(arguments["parents"], self.codec)
 
 
 def recipes(objects: Objects, job: Job, key: int) -> Columns:

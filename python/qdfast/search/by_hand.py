@@ -10,7 +10,7 @@ from qdfast.search.evaluation.results import Result, unpack
 from qdfast.search.evaluation.single_solutions import one_at_a_time
 from qdfast.search.failure_watch import has_failure
 from qdfast.space import Objects
-from qdfast.space.objects import read_object
+from qdfast.space.objects import read_objects
 
 
 def solutions(engine: Engine, job: Job) -> Any:
@@ -24,7 +24,7 @@ def solutions(engine: Engine, job: Job) -> Any:
             raise ValueError(engine.lacking)
         job.record(row, breeder(**{name: column[row] for name, column in job.recipes.items()}))
     assert job.objects is not None
-    return [read_object(text, form.codec) for text in job.objects.tolist()]
+    return read_objects(job.objects, form.codec)
 
 
 def tell(

@@ -16,16 +16,15 @@ from qdfast.search.engine import Engine
 from qdfast.search.evaluation.jobs import FIELD_PREFIX, MEASURE_PREFIX, Columns, Job
 from qdfast.search.evaluation.results import OBJECTIVES, Result, with_prefix
 from qdfast.space import Objects, Variables
-from qdfast.space.objects import read_object
+from qdfast.space.objects import read_objects
 from qdfast.space.variables import object_array
+from qdfast.storage.tables import unescaped
 
 _OURS = re.compile(
     r"(solution|objective|measures|violation)(_error)?(_\d+)?|.*_error"
     r"|(generation|failed|feasible|index|threshold|id|parent|mate|samples|chance)_*"
 )
 """The columns of the library's own tables that are no extra fields."""
-_ESCAPED = re.compile(r"' *[-=+@\t\r\n]")
-"""How a name begins that `to_csv` has kept from looking like a formula."""
 
 
 class Earlier(NamedTuple):
@@ -46,7 +45,7 @@ def from_table(table: Any, archive: Archive) -> Earlier:
             "a DataFrame may have come through a CSV file, which does not keep objects as they were; "
             "start from the earlier search or its file, or from a dict of columns"
         )
-    return Earlier({name[1:] if _ESCAPED.match(str(name)) else name: table[name] for name in table})
+    return Earlier({unescaped(name): table[name] for name in table})
 
 
 def results_of(archive: Archive, engine: Engine | None, *, as_samples: bool) -> list[Earlier]:
@@ -91,7 +90,7 @@ def _finished_rows(job: Job, archive: Archive) -> Earlier:
     rows = np.flatnonzero(job.finished)  # type: ignore[arg-type]
     results = {name: column[rows] for name, column in job.results.items()}
     if isinstance(form, Objects) and job.objects is not None:
-        groups = [{"solution": object_array([read_object(text, form.codec) for text in job.objects[rows]])}]
+        groups = [{"solution": object_array(read_objects(job.objects[rows], form.codec))}]
     else:
         groups = [form.batch(job.solutions[rows]) if form.names else {"solution": job.solutions[rows]}]
     scores = objectives.checked(results.get(OBJECTIVES, results["objective"]), len(rows)).reshape(

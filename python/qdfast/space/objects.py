@@ -42,6 +42,10 @@ def read_object(text: bytes, codec: Codec | None) -> Any:
     return users_code.call(codec[1], from_text(text)) if codec else from_text(text)
 
 
+def read_objects(texts: Array, codec: Codec | None) -> list[Any]:
+    return [read_object(text, codec) for text in texts.tolist()]
+
+
 class _Entry(NamedTuple):
     text: bytes
     """Empty until the child has been made."""

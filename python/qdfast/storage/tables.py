@@ -34,6 +34,11 @@ def rows_of(columns: Mapping[str, Any]) -> list[State]:
     return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
 
 
+def unescaped(value: object) -> object:
+    """Without the apostrophe that `write_csv` puts before what looks like a formula."""
+    return value[1:] if isinstance(value, str) and value == _inert(value[1:]) != value[1:] else value
+
+
 def _inert(value: object) -> object:
     """A leading apostrophe keeps a spreadsheet from running text as a formula."""
     return f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS) else value

@@ -13,7 +13,7 @@ from qdfast.search.evaluation.results import ResultForm, unpack
 from qdfast.search.evaluation.single_solutions import OneAtATime
 from qdfast.search.evaluation.tasks import Task
 from qdfast.space import Objects, Vectors
-from qdfast.space.objects import read_object
+from qdfast.space.objects import read_objects
 
 Evaluate = Callable[..., Any]
 
@@ -71,7 +71,7 @@ class EvaluateCall:
 
     def _read(self, texts: Array) -> list[Any]:
         assert isinstance(self.form, Objects)
-        return [read_object(text, self.form.codec) for text in texts.tolist()]
+        return read_objects(texts, self.form.codec)
 
 
 def wrap_evaluate(evaluate: Evaluate, results: ResultForm, form: Vectors) -> EvaluateCall:
