@@ -6,10 +6,12 @@ from ._base.version import __version__ as __version__
 from .algorithms import auto_voronoi_elites as auto_voronoi_elites
 from .algorithms import cma_mae as cma_mae
 from .algorithms import cma_me as cma_me
+from .algorithms import illuminate as illuminate
 from .algorithms import map_elites as map_elites
 from .algorithms import meta_evolve as meta_evolve
 from .algorithms import voronoi_elites as voronoi_elites
 from .analysis import compare as compare
+from .analysis import predict_map as predict_map
 from .analysis import rescore as rescore
 from .archives import Archive as Archive
 from .archives import CustomArchive as CustomArchive
@@ -21,8 +23,10 @@ from .autove.vae import VAE as VAE
 from .emitters import CMAEmitter as CMAEmitter
 from .emitters import Emitter as Emitter
 from .emitters import GaussianEmitter as GaussianEmitter
+from .emitters import GaussianProcessEmitter as GaussianProcessEmitter
 from .emitters import IsoLineEmitter as IsoLineEmitter
 from .emitters import LatticeEmitter as LatticeEmitter
+from .emitters import NetworkEmitter as NetworkEmitter
 from .emitters import ObjectEmitter as ObjectEmitter
 from .emitters import Results as Results
 from .emitters import Strategy as Strategy
@@ -38,6 +42,7 @@ from .metrics.fronts import hypervolume as hypervolume
 from .problems import arm as arm
 from .problems import shapes as shapes
 from .search import Batch as Batch
+from .search import GainScheduler as GainScheduler
 from .search import Result as Result
 from .search import Scheduler as Scheduler
 from .search import Search as Search

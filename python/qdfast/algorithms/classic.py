@@ -66,7 +66,9 @@ def map_elites(
         seed: Decides every draw. None draws a fresh one.
     """
     call = OneCall(bounds, options)
-    return call.run(evaluate, call.cell_archive(ranges, dims, cells, metric), _variation(call))
+    return call.run(
+        evaluate, call.cell_archive(ranges, dims, cells, metric), variation_emitters(call, call.new_rows())
+    )
 
 
 def cma_me(
@@ -137,15 +139,17 @@ def voronoi_elites(
     if ranges is None and call.earlier_archive.get("ranges", "auto") is not None:
         ranges = "auto"
     if measure_dim is None and (ranges is None or isinstance(ranges, str)):
-        return call.run(evaluate, PendingArchive(call.archive_settings, own), _variation(call))
+        return call.run(
+            evaluate, PendingArchive(call.archive_settings, own), variation_emitters(call, call.new_rows())
+        )
     measure_dim = Measures(ranges).dim if measure_dim is None else measure_dim
     archive = VoronoiArchive(**call.archive_settings, measure_dim=measure_dim, ranges=ranges, **own)
-    return call.run(evaluate, archive, _variation(call))
+    return call.run(evaluate, archive, variation_emitters(call, call.new_rows()))
 
 
-def _variation(call: OneCall) -> list[BuiltIn]:
+def variation_emitters(call: OneCall, size: int) -> list[BuiltIn]:
     """The line operator climbs where elites are alike; the wide Gaussian keeps finding new ones."""
-    size, sigma = call.new_rows(), check_sigma("sigma", call.options.get("sigma"))
+    sigma = check_sigma("sigma", call.options.get("sigma"))
     if call.options.get("mutate") is not None:
         return [ObjectEmitter(batch_size=size)]
     if call.space.names:  # so that an error names this argument, and not the emitter's

@@ -1,7 +1,7 @@
-"""What the classic algorithms share: their options, and the defaults that follow from them."""
+"""What `illuminate` and the classic algorithms share: options, and the defaults that follow from them."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from qdfast.archives.measures import Measures
 from qdfast.archives.objectives import Minimize
 from qdfast.emitters import BuiltIn
 from qdfast.emitters.built_in import GivenSigma
-from qdfast.search import Evaluate, Search
+from qdfast.search import Evaluate, GainScheduler, Search
 from qdfast.search.breeding import Crossover, Mutate
 from qdfast.search.options import RunOptions, RunSettings, refuse_unknown, select
 from qdfast.space import Codec, Limits, Space, Variables
@@ -32,7 +32,7 @@ _FOR_SEARCH = ("x0", "mutate", "crossover", "codec", "keep_trials", "seed")
 
 
 class Options(RunOptions, total=False):
-    """The arguments that the four classic algorithms share; `map_elites` explains them."""
+    """The arguments that these algorithms share; `map_elites` explains them."""
 
     x0: ArrayLike | Mapping[str, Any] | None
     sigma: GivenSigma
@@ -55,7 +55,7 @@ class Options(RunOptions, total=False):
 
 
 class OneCall:
-    """One call of a classic algorithm. Its checkpoint decides the sizes that it leaves out."""
+    """One call of an algorithm. Its checkpoint decides the sizes that it leaves out."""
 
     def __init__(self, bounds: Limits | None, options: Options) -> None:
         refuse_unknown(options, Options)
@@ -71,8 +71,10 @@ class OneCall:
         )
         self._noisy = checks.instance("noisy", options.get("noisy", False), bool)
         state = earlier_state(options.get("checkpoint"), Search.kind)
-        self._earlier: State = state.get("settings", {})
-        self.earlier_archive: State = self._earlier.get("archive", {})
+        self.earlier: State = state.get("settings", {})
+        self.earlier_archive: State = self.earlier.get("archive", {})
+        scheduler = self.earlier.get("scheduler")
+        self.earlier_scheduler: State = scheduler if isinstance(scheduler, dict) else {}
         is_cvt = "centroids" in self.earlier_archive
         self._centroids = (
             saved_centroids(state["archive"] | {"settings": self.earlier_archive}) if is_cvt else None
@@ -90,6 +92,11 @@ class OneCall:
     def space(self) -> Space:
         return Space(self.archive_settings["solution_dim"], self._bounds)
 
+    @property
+    def budget(self) -> int:
+        """In evaluations."""
+        return self._evaluations if self._generations is None else self._generations * self._batch_rows()
+
     def refuse(self, method: str, reason: str, **plain: object) -> None:
         """Each option that the method cannot support comes with the value that it takes instead."""
         for name, value in plain.items():
@@ -97,10 +104,12 @@ class OneCall:
                 shown = "" if callable(given) else repr(given)
                 raise TypeError(f"{method} does not support {name}={shown}, since {reason}; use map_elites")
 
-    def new_rows(self) -> int:
+    def new_rows(self, size_for: Callable[[int, RunSettings], int] = batch_size_for) -> int:
         """The emitters' solutions in a generation. Under noise, as many again are repeats."""
-        emitters = self._earlier.get("emitters", [])
-        earlier = sum(each.get("batch_size", 0) * each.get("instances", 1) for each in emitters)
+        emitters = self.earlier.get("emitters", [])
+        earlier = self.earlier_scheduler.get("batch_size") or sum(
+            each.get("batch_size", 0) * each.get("instances", 1) for each in emitters
+        )
         if (given := self.options.get("batch_size")) is not None:
             size = checks.integer("batch_size", given)
         elif earlier:
@@ -108,7 +117,7 @@ class OneCall:
         elif self._generations is not None:
             size = LARGEST_BATCH
         else:
-            size = batch_size_for(self._evaluations, RunSettings(select(self.options, RunOptions)))
+            size = size_for(self._evaluations, RunSettings(select(self.options, RunOptions)))
         return (size + 1) // 2 if self._noisy else size
 
     def cell_archive(
@@ -119,7 +128,10 @@ class OneCall:
         metric: str,
         learning_rate: float | None = None,
         threshold_min: ThresholdMin = None,
+        *,
+        most_cells: int | None = None,
     ) -> Archive:
+        """Without `dims` or `cells`, it has no more than about `most_cells`."""
         settings: State = self.archive_settings | {
             "learning_rate": learning_rate,
             "threshold_min": threshold_min,
@@ -128,24 +140,46 @@ class OneCall:
             "noisy": self._noisy,
         }
         earlier = self.earlier_archive.get("sizes", self.earlier_archive)
-        budget = self._evaluations if self._generations is None else self._generations * self._batch_rows()
+        if most_cells and dims is None and cells is None and ranges is not None:
+            dims, centroids = earlier.get("dims"), earlier.get("centroids")
+            if centroids is not None:
+                most_cells = centroids if isinstance(centroids, int) else len(centroids)
         sizes: State = {
             "cells": None if cells is None else checks.integer("cells", cells),
             "metric": checks.choice("metric", metric, ("euclidean", "cosine")),
-            "follow": earlier.get("follow") or budget // 2 + 1,
+            "follow": earlier.get("follow") or self.budget // 2 + 1,
         }
+        if most_cells:
+            sizes["most_cells"] = earlier.get("most_cells", most_cells)
         if ranges is None and dims is None:
             return PendingArchive(settings, sizes)
         # A checkpoint keeps the cells that it began with.
         saved = self._centroids if dims is None else None
-        if saved is not None and saved.shape == (cells or DEFAULT_CELLS, Measures(ranges).dim):
+        if saved is not None and saved.shape == (
+            cells or min(DEFAULT_CELLS, most_cells or DEFAULT_CELLS),
+            Measures(ranges).dim,
+        ):
             own: State = {"metric": metric, "follow": earlier["follow"]}
             return CVTArchive(**settings, **own, ranges=ranges, centroids=saved)
         return cell_archive(settings, ranges, None, dims=dims, **sizes)
 
-    def run(self, evaluate: Evaluate, archive: Archive, emitters: list[BuiltIn]) -> Search:
+    def run(
+        self,
+        evaluate: Evaluate,
+        archive: Archive,
+        emitters: list[BuiltIn],
+        scheduler: GainScheduler | None = None,
+        start_size: int | None = None,
+    ) -> Search:
         given: State = {name: self.options.get(name) for name in _FOR_SEARCH}
-        search = Search(archive, emitters, bounds=self._bounds, initial=self._initial(), **given)
+        search = Search(
+            archive,
+            emitters,
+            bounds=self._bounds,
+            initial=self._initial(start_size),
+            scheduler=scheduler,
+            **given,
+        )
         if (earlier := self.options.get("warm_start")) is not None:
             checkpoint = self.options.get("checkpoint")
             if (
@@ -182,12 +216,12 @@ class OneCall:
             )
         return len(checks.floats("x0", x0, (None,)))
 
-    def _initial(self) -> Any:
+    def _initial(self, start_size: int | None) -> Any:
         """None leaves the start to the search: one batch around `x0`, or else from the bounds."""
         if (given := self.options.get("initial")) is not None:
             return given
-        if self._earlier:
-            earlier = self._earlier["initial"]
+        if self.earlier:
+            earlier = self.earlier["initial"]
             return earlier if isinstance(earlier, int) else None
         has_x0 = self.options.get("x0") is not None
         is_boxed = self._box is not None and np.isfinite(self._box).all()
@@ -196,6 +230,8 @@ class OneCall:
         ) is not None
         if not is_boxed or has_own_start:
             return None
+        if start_size:
+            return start_size
         has_fitting_batch = self.options.get("batch_size") and self._batch_rows() <= self._evaluations // 2
         if has_fitting_batch or self._generations is not None:
             return self._batch_rows() if has_x0 or self._noisy else None

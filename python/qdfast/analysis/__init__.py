@@ -1,6 +1,7 @@
-"""What is done with finished searches: scoring their elites again, and comparing them."""
+"""What is done with finished searches: scoring their elites again, predicting more, and comparing them."""
 
 from qdfast.analysis.comparing import compare
+from qdfast.analysis.predicting import predict_map
 from qdfast.analysis.rescoring import rescore
 
-__all__ = ["compare", "rescore"]
+__all__ = ["compare", "predict_map", "rescore"]

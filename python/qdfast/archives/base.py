@@ -14,7 +14,7 @@ from qdfast._base import checks
 from qdfast._base.checks import Array, Floats
 from qdfast.archives import columns
 from qdfast.archives.columns import ReturnType
-from qdfast.archives.extras import FieldSpecs
+from qdfast.archives.extras import PREDICTED, FieldSpecs
 from qdfast.archives.measures import MAX_DIM, Measures
 from qdfast.archives.objectives import Objectives
 from qdfast.archives.store import Totals, restore_rows, saved_rows
@@ -108,7 +108,7 @@ class Archive(Translator, Stored):
         filled = f"{stats.num_elites:,} of {self.cells:,} elites ({stats.coverage:.1%})"
         if self.objective_form.count > 1:
             filled = f"{stats.num_elites:,} elites in {self.totals.filled:,} of {self.cells:,} cells"
-        return f"<{type(self).__name__} {filled}, {sizes}{scores}>"
+        return f"<{'predicted ' * self.is_predicted}{type(self).__name__} {filled}, {sizes}{scores}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         original = next(cls for cls in type(self).__mro__ if "kind" in vars(cls))
@@ -126,6 +126,11 @@ class Archive(Translator, Stored):
     @property
     def empty(self) -> bool:
         return not len(self.store)
+
+    @property
+    def is_predicted(self) -> bool:
+        """Whether its elites' results come from `predict_map`, and are no evaluations."""
+        return PREDICTED in self.extras.fields
 
     @property
     def qd_score_offset(self) -> Any:

@@ -24,10 +24,11 @@ def cell_archive(
     cells: int | None,
     metric: str,
     follow: int | None,
+    most_cells: int | None = None,
 ) -> CellArchive:
     """A grid for a few measures, and else a CVT, whose cells `follow` the solutions if the measures are many.
 
-    `settings` are the arguments that both take.
+    `settings` are the arguments that both take. By default there are no more than about `most_cells`.
     """
     if dims is not None and (cells is not None or metric == "cosine"):
         other = "cells=" if cells is not None else 'metric="cosine"'
@@ -38,8 +39,12 @@ def cell_archive(
     has_few_measures = measures.dim <= MOST_ON_A_GRID and not measures.is_cosine
     if cells is None and (has_few_measures or measures.choices):
         side = _DEFAULT_SIDES.get(measures.dim) or max(2, round(DEFAULT_CELLS ** (1 / measures.dim)))
+        if most_cells:
+            side = min(side, max(2, round(most_cells ** (1 / measures.dim))))
         return GridArchive(**settings, ranges=ranges, dims=[side] * measures.dim)
-    count = checks.integer("cells", DEFAULT_CELLS if cells is None else cells)
+    count = checks.integer(
+        "cells", min(DEFAULT_CELLS, most_cells or DEFAULT_CELLS) if cells is None else cells
+    )
     own: State = {
         "measure_dim": measures.dim,
         "metric": metric,
@@ -51,7 +56,7 @@ def cell_archive(
 def archive_for(measures: int | Mapping[str, None], settings: State, sizes: State) -> Archive:
     """For a number of measures or their names, with learned ranges.
 
-    `sizes` has a Voronoi archive's own arguments, or else the last three of `cell_archive`.
+    `sizes` has a Voronoi archive's own arguments, or else the last ones of `cell_archive`.
     """
     dim = measures if isinstance(measures, int) else len(measures)
     ranges = None if isinstance(measures, int) or sizes["metric"] == "cosine" else measures

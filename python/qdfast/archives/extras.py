@@ -15,6 +15,8 @@ FieldSpecs = Mapping[str, tuple[int | Sequence[int], DTypeLike]]
 """The shape and type of each extra field, such as {"bitmap": ((64, 64), bool)}."""
 
 _STANDARD_FIELDS = ("solution", "objective", "measures", "threshold", "index")
+PREDICTED = "is_predicted"
+"""The field that marks the elites of a predicted map."""
 VIOLATION = "violation"
 _MAX_ROW_BYTES = 1 << 30
 

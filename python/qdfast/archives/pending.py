@@ -20,7 +20,7 @@ class PendingArchive(Archive):
     def __init__(self, shared: State, sizes: State) -> None:
         """The arguments are the last two of `archive_for`."""
         # The real archive will refuse what this one does, but now no evaluation has been spent.
-        stand_in = archive_for(1, shared, sizes | ({"cells": 1} if "cells" in sizes else {}))
+        stand_in = self.stand_in = archive_for(1, shared, sizes | ({"cells": 1} if "cells" in sizes else {}))
         forms = stand_in.objective_form, stand_in.measure_form
         settings = stand_in.settings
         super().__init__(

@@ -3,6 +3,8 @@
 from qdfast.emitters.base import Emitter
 from qdfast.emitters.built_in import BuiltIn
 from qdfast.emitters.cma import CMAEmitter
+from qdfast.emitters.gaussian_process import GaussianProcessEmitter
+from qdfast.emitters.network import NetworkEmitter
 from qdfast.emitters.objects import ObjectEmitter
 from qdfast.emitters.results import Results
 from qdfast.emitters.strategies import Strategy
@@ -10,7 +12,16 @@ from qdfast.emitters.variation import GaussianEmitter, IsoLineEmitter, LatticeEm
 from qdfast.storage import State
 
 _BUILT_IN = {
-    cls.kind: cls for cls in (GaussianEmitter, IsoLineEmitter, LatticeEmitter, CMAEmitter, ObjectEmitter)
+    cls.kind: cls
+    for cls in (
+        GaussianEmitter,
+        IsoLineEmitter,
+        LatticeEmitter,
+        CMAEmitter,
+        GaussianProcessEmitter,
+        NetworkEmitter,
+        ObjectEmitter,
+    )
 }
 
 
@@ -24,8 +35,10 @@ __all__ = [
     "CMAEmitter",
     "Emitter",
     "GaussianEmitter",
+    "GaussianProcessEmitter",
     "IsoLineEmitter",
     "LatticeEmitter",
+    "NetworkEmitter",
     "ObjectEmitter",
     "Results",
     "Strategy",

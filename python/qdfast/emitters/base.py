@@ -32,7 +32,7 @@ class Emitter(ABC):
         """Learn how that batch did. `added` holds each row's "status" and "value", and any "violation"."""
 
     def observe(self, results: Results) -> None:  # noqa: B027
-        """See every batch of the search: the start, and the other emitters' solutions too."""
+        """See every batch: the start and the other emitters' solutions too, and a warm start as batch -1."""
 
     def spare(self) -> Emitter | None:
         """The emitter to ask in this one's place while it waits for `tell`, as it may with workers.

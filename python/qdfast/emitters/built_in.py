@@ -1,5 +1,6 @@
 """What qdfast's own emitters share: frozen settings, which files keep."""
 
+from abc import abstractmethod
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, ClassVar
 
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike
 from qdfast._base import checks
 from qdfast._base.checks import Floats
 from qdfast._base.frozen import Frozen, refuse_edit
+from qdfast.archives import Archive
 from qdfast.emitters.base import Emitter
 from qdfast.space import Space
 from qdfast.space.variables import check_names, refuse_other_names
@@ -60,6 +62,17 @@ class BuiltIn(Frozen, Emitter):
     def snap(self, solutions: Floats, space: Space) -> Floats:
         """Move a uniform starting sample onto the solutions that this emitter can reach."""
         return solutions
+
+
+class Flexible(BuiltIn):
+    """It can give any number of solutions, so a `GainScheduler` may ask for other than its `batch_size`."""
+
+    @abstractmethod
+    def ask_for(self, count: int, archive: Archive, rng: np.random.Generator) -> Floats:
+        """`ask`, for so many solutions."""
+
+    def ask(self, archive: Archive, rng: np.random.Generator) -> Floats:
+        return self.ask_for(self.batch_size, archive, rng)
 
 
 def check_sigma(name: str, value: GivenSigma) -> Sigma:

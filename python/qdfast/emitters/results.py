@@ -13,7 +13,8 @@ class Results:
     It has the `batch_id`, and for each row the `solution`, `objective`, `measures` and extra `fields`, and
     the `status` and `value` that the archive gave. A failed row has a value of minus infinity,
     and so has an infeasible one. With constraints, `violation` tells how far each row is from feasible, on
-    one scale for all of them. The objectives are negated where the search minimises.
+    one scale for all of them, and `constraints` has the function's own values, a column for each. The
+    objectives are negated where the search minimises.
     """
 
     batch_id: int
@@ -24,6 +25,7 @@ class Results:
     status: Array
     value: Floats
     violation: Floats | None = None
+    constraints: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.objective)
@@ -31,8 +33,12 @@ class Results:
     def __getitem__(self, rows: slice | Array) -> Self:
         fields = {name: column[rows] for name, column in self.fields.items()}
         evaluated = self.solution[rows], self.objective[rows], self.measures[rows]
-        violation = None if self.violation is None else self.violation[rows]
-        return type(self)(self.batch_id, *evaluated, fields, self.status[rows], self.value[rows], violation)
+        violation, constraints = (
+            None if each is None else each[rows] for each in (self.violation, self.constraints)
+        )
+        return type(self)(
+            self.batch_id, *evaluated, fields, self.status[rows], self.value[rows], violation, constraints
+        )
 
     @property
     def added(self) -> dict[str, Array]:

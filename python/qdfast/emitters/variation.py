@@ -9,38 +9,40 @@ from qdfast import _core
 from qdfast._base import checks
 from qdfast._base.checks import Floats
 from qdfast.archives import Archive
-from qdfast.emitters.built_in import BuiltIn, GivenSigma, check_sigma, per_gene
+from qdfast.emitters.built_in import Flexible, GivenSigma, check_sigma, per_gene
 from qdfast.space import Space
 
 GAUSSIAN_SHARE, ISO_SHARE = 0.1, 0.01
 """The default noise of each emitter, as a share of a gene's range."""
 
 
-class VariationEmitter(BuiltIn):
+class VariationEmitter(Flexible):
     """On a built-in archive, a search skips `ask` and runs the `operator` on the elites inside the core."""
 
     parents_per_child: ClassVar[int] = 1
 
     @abstractmethod
-    def operator_on_reals(self, space: Space) -> _core.Variation:
-        """The core's form of this emitter, if every gene were real."""
+    def operator_on_reals(self, space: Space, count: int) -> _core.Variation:
+        """The core's form of this emitter, for so many children, if every gene were real."""
 
-    def operator(self, space: Space) -> _core.Variation:
-        plain, variables = self.operator_on_reals(space), space.variables
+    def operator(self, space: Space, count: int | None = None) -> _core.Variation:
+        plain, variables = self.operator_on_reals(space, count or self.batch_size), space.variables
         return plain.on(variables.core) if variables and variables.is_discrete.any() else plain
 
     def setup(self, space: Space, archive: Archive) -> None:
         self.operator(space)  # refuses settings that do not fit the space
         self._space = space
 
-    def ask(self, archive: Archive, rng: np.random.Generator) -> Floats:
+    def ask_for(self, count: int, archive: Archive, rng: np.random.Generator) -> Floats:
         space, key = self._space, int(rng.integers(2**63))
         if archive.empty and space.x0 is not None:
             parents = space.x0[None]
         else:
-            parents = archive.draw_parents(self.parents_per_child * self.batch_size, rng)
-        children = np.empty((self.batch_size, space.dim))
-        self.operator(space).emit(checks.floats("the parents", parents, (None, space.dim)), key, children)
+            parents = archive.draw_parents(self.parents_per_child * count, rng)
+        children = np.empty((count, space.dim))
+        self.operator(space, count).emit(
+            checks.floats("the parents", parents, (None, space.dim)), key, children
+        )
         return children
 
 
@@ -60,9 +62,9 @@ class GaussianEmitter(VariationEmitter):
         super().__init__(batch_size)
         self.sigma = check_sigma("sigma", sigma)
 
-    def operator_on_reals(self, space: Space) -> _core.Variation:
+    def operator_on_reals(self, space: Space, count: int) -> _core.Variation:
         return _core.Variation.gaussian(
-            self.batch_size, space.bounds, per_gene("sigma", self.sigma, space, GAUSSIAN_SHARE)
+            count, space.bounds, per_gene("sigma", self.sigma, space, GAUSSIAN_SHARE)
         )
 
 
@@ -87,9 +89,9 @@ class IsoLineEmitter(VariationEmitter):
         self.iso_sigma = check_sigma("iso_sigma", iso_sigma)
         self.line_sigma = checks.positive("line_sigma", line_sigma)
 
-    def operator_on_reals(self, space: Space) -> _core.Variation:
+    def operator_on_reals(self, space: Space, count: int) -> _core.Variation:
         iso_sigma = per_gene("iso_sigma", self.iso_sigma, space, ISO_SHARE)
-        return _core.Variation.iso_line(self.batch_size, space.bounds, iso_sigma, self.line_sigma)
+        return _core.Variation.iso_line(count, space.bounds, iso_sigma, self.line_sigma)
 
 
 class LatticeEmitter(VariationEmitter):
@@ -109,10 +111,10 @@ class LatticeEmitter(VariationEmitter):
         self.steps = checks.integer("steps", steps, 1, 2**40)
         self.rate = checks.positive("rate", rate, 1)
 
-    def operator_on_reals(self, space: Space) -> _core.Variation:
+    def operator_on_reals(self, space: Space, count: int) -> _core.Variation:
         if not space.is_boxed:
             raise ValueError("a LatticeEmitter needs finite bounds")
-        return _core.Variation.lattice(self.batch_size, space.bounds, self.steps, self.rate)
+        return _core.Variation.lattice(count, space.bounds, self.steps, self.rate)
 
     def snap(self, solutions: Floats, space: Space) -> Floats:
         snapped = solutions.copy()

@@ -26,6 +26,8 @@ class Colours:
             volumes = archive.hypervolumes()
             self.merits = np.array([volumes[cell] for cell in stored["index"].tolist()], float)
             self.name, self._sign = "hypervolume", 1.0
+        if archive.is_predicted:
+            self.name = f"predicted {self.name}"
         colours = matplotlib.colormaps.get_cmap(cmap)
         self.style: dict[str, Any] = {
             "cmap": colours if self._sign > 0 else colours.reversed(),

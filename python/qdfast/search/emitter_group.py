@@ -1,7 +1,7 @@
 """The emitters of one search, working as one."""
 
 import copy
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,10 @@ from qdfast._base import checks, users_code
 from qdfast._base.checks import Array, Floats
 from qdfast.archives import Archive
 from qdfast.emitters import BuiltIn, Emitter, ObjectEmitter, Results, VariationEmitter
+from qdfast.emitters.built_in import Flexible
+from qdfast.emitters.guided import GuidedEmitter
 from qdfast.search.evaluation.jobs import Job, Share
+from qdfast.search.gain import GainScheduler
 from qdfast.search.own_parts import class_name, settings_of
 from qdfast.search.scheduler import Scheduler
 from qdfast.search.streams import SCHEDULER_STREAM
@@ -33,7 +36,9 @@ class EmitterGroup:
                 )
         self.given: list[Emitter] = given
         self.scheduler = None if scheduler is None else checks.instance("scheduler", scheduler, Scheduler)
-        self.rows = sum(emitter.rows for emitter in given if isinstance(emitter, BuiltIn))
+        if type(scheduler) is GainScheduler:
+            self.scheduler = GainScheduler(**scheduler.settings)
+        self._own_rows = sum(emitter.rows for emitter in given if isinstance(emitter, BuiltIn))
         checks.fits_memory("a batch of solutions", 8 * self.rows * space.dim)
         self._archive, self._space = archive, space
         self.classes = [class_name(emitter) for emitter in given]
@@ -44,6 +49,13 @@ class EmitterGroup:
         """Each emitter, followed by its spares."""
         for (emitter,) in self._working:
             users_code.call(emitter.setup, space, archive)
+        self._join_scheduler()
+        self._guided = {
+            index: each for index, (each,) in enumerate(self._working) if isinstance(each, GuidedEmitter)
+        }
+        self.has_models = bool(self._guided)
+        self.seekers = [index for index, each in self._guided.items() if each.seeks_feasible]
+        """The emitters that can lead the way to a first feasible solution."""
 
         has_core_parents = isinstance(archive.store, _core.Archive) and not scheduler
         has_core_parents &= getattr(archive.sample_elites, "__func__", None) is Archive.sample_elites
@@ -55,8 +67,13 @@ class EmitterGroup:
         ]
         """The core's form of each emitter that it can run by itself."""
         self.is_in_core = all(self.operators)
-        self.has_users_code = bool(scheduler) or any(self.classes)
+        self.is_changed_by_asking = bool(scheduler) or self.has_models or any(self.classes)
         self.needs_start = any(isinstance(each, BuiltIn) or each.needs_elites for each in given)
+
+    @property
+    def rows(self) -> int:
+        """The solutions in a batch, apart from those of the user's own emitters."""
+        return self.scheduler.rows if isinstance(self.scheduler, GainScheduler) else self._own_rows
 
     def snap(self, solutions: Floats) -> Floats:
         for emitter in self.given:
@@ -66,10 +83,20 @@ class EmitterGroup:
     def follow(self, archive: Archive) -> None:
         """Go on with the archive that has taken the place of a pending one."""
         self._archive = archive
-        for emitter in (each for working in self._working for each in working):
+        for emitter in self._everyone():
             state = emitter.get_state()
             emitter.setup(self._space, archive)
             emitter.set_state(state)
+        self._join_scheduler()
+
+    def forget(self) -> None:
+        """The function has been changed, so no model of it holds."""
+        for emitter in self._guided.values():
+            emitter.forget()
+
+    def expect(self, open_jobs: Collection[Job]) -> None:
+        for emitter in self._guided.values():
+            emitter.expect(np.vstack([np.empty((0, self._space.dim)), *(job.solutions for job in open_jobs)]))
 
     def ready(self, open_jobs: Collection[Job]) -> dict[int, int]:
         """The emitters that can be asked now, each with the spare that takes its place, or 0 for itself."""
@@ -93,14 +120,19 @@ class EmitterGroup:
         )
         batches: list[Floats] = []
         shares, start = [], 0
-        for index in self._choose(list(ready), core, number):
+        for index, count in self._allot(list(ready), core, number).items():
             emitter = self._working[index][ready[index]]
             if self.operators[index] and isinstance(emitter, BuiltIn):
                 batch, varied = varied[: emitter.rows], varied[emitter.rows :]
             elif emitter.needs_elites and self._space.x0 is not None and self._archive.empty:
                 batch = self._space.x0[None]
             else:
-                asked = emitter.ask(self._archive, np.random.default_rng(core.key(number, index)))
+                rng = np.random.default_rng(core.key(number, index))
+                asked = (
+                    emitter.ask_for(count, self._archive, rng)
+                    if count and isinstance(emitter, Flexible)
+                    else emitter.ask(self._archive, rng)
+                )
                 batch = checks.floats(f"the batch of emitters[{index}]", asked, (None, self._space.dim))
                 batch = self._space.clip(batch) if self.classes[index] else batch
                 shares.append(Share(index, ready[index], start, start + len(batch)))
@@ -117,9 +149,11 @@ class EmitterGroup:
             )
             if self.scheduler:
                 self.scheduler.credit(share.emitter, own)
-        for working in self._working:
-            for emitter in working:
-                emitter.observe(results)
+        self.observe(results)
+
+    def observe(self, results: Results) -> None:
+        for emitter in self._everyone():
+            emitter.observe(results)
 
     def get_state(self) -> State:
         emitters = [[_arrays(emitter) for emitter in working] for working in self._working]
@@ -143,6 +177,13 @@ class EmitterGroup:
                 if not (spare < len(self._working[emitter]) and start <= stop <= len(job.solutions)):
                     raise ValueError("an open batch does not fit the emitters")
 
+    def _everyone(self) -> list[Emitter]:
+        return [emitter for working in self._working for emitter in working]
+
+    def _join_scheduler(self) -> None:
+        if isinstance(self.scheduler, GainScheduler):
+            self.scheduler.join([working[0] for working in self._working], self._archive)
+
     def _add_spare(self, working: list[Emitter]) -> int | None:
         spare = working[0].spare()
         if spare is None or spare is working[0]:
@@ -151,9 +192,12 @@ class EmitterGroup:
         working.append(spare)
         return len(working) - 1
 
-    def _choose(self, ready: list[int], core: _core.Search, number: int) -> list[int]:
+    def _allot(self, ready: list[int], core: _core.Search, number: int) -> Mapping[int, int | None]:
+        """The emitters to ask, each with a number of solutions, or None for its own."""
         if not self.scheduler:
-            return ready
+            return dict.fromkeys(ready)
+        if isinstance(self.scheduler, GainScheduler):
+            return self.scheduler.allot(ready)
         chosen = list(
             self.scheduler.choose(ready.copy(), np.random.default_rng(core.key(number, SCHEDULER_STREAM)))
         )
@@ -161,7 +205,7 @@ class EmitterGroup:
             raise ValueError(
                 f"the scheduler must choose one or more different emitters of {ready}, got {chosen}"
             )
-        return [int(index) for index in chosen]
+        return dict.fromkeys(map(int, chosen))
 
 
 def _arrays(part: Emitter | Scheduler) -> dict[str, Array]:

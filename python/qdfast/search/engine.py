@@ -70,8 +70,12 @@ class Engine:
         if number and self._runs_in_core and store and not ledger.remembered:  # kept short
             job = ledger.jobs[number] = Job(number, self.core.ask(store, None, number)[:most_rows])
             return job
-        # Asking may change a user's emitter or what the proposer has counted, so it must not be done twice.
-        with nullcontext() if self.is_plain and not self.emitters.has_users_code else signals.uninterrupted():
+        # Asking may change an emitter or what the proposer has counted, so it must not be done twice.
+        with (
+            nullcontext()
+            if self.is_plain and not self.emitters.is_changed_by_asking
+            else signals.uninterrupted()
+        ):
             if not number:
                 self.note_origin()
             job = self.proposer.propose(self.core, self.archive, number, ledger.jobs.values(), budget)
@@ -130,12 +134,15 @@ class Engine:
                 refuse_total_failure(job, failed_rows(*rows[:3], violation) | is_infeasible)
                 self.archive.clear()
                 misses.reset()
+                self.emitters.forget()
                 self.trials.outdated_rows = first_row
             if isinstance(form, Objects) and job.objects is not None:
                 rows = form.take(job.solutions, job.objects.tolist()), *rows[1:]
             added = self._add(job, rows, fields, violation, store)
             named = {name: checks.numeric(name, column) for name, column in fields.items()} if fields else {}
-            results = Results(job.id, *rows[:3], named, added["status"], added["value"])
+            results = Results(
+                job.id, *rows[:3], named, added["status"], added["value"], constraints=violation
+            )
             if violation is not None:
                 self.trials.note_violation(self.core, first_row, violation)
                 totals = self.take_violations(rows, violation)
@@ -186,6 +193,7 @@ class Engine:
         """Open a batch of the elites, whose results will take the archive's place."""
         if self.archive.empty:
             self.proposer.near_misses.reset()
+            self.emitters.forget()
         elif not self.ledger.replacement:
             job = Job(self._next_number(), self.archive.store.fields(["solution"], None)["solution"])
             job.replaces_elites = True

@@ -8,6 +8,7 @@ import numpy as np
 from qdfast._base.checks import Array, Floats
 from qdfast.archives import KINDS, Archive, refuse_other_archive
 from qdfast.emitters import BuiltIn, Emitter, from_settings
+from qdfast.search.gain import GainScheduler
 from qdfast.search.scheduler import Scheduler
 from qdfast.storage import CheckpointError, State, difference
 
@@ -44,7 +45,7 @@ class Parts(NamedTuple):
 
 def class_name(part: Emitter | Scheduler | None) -> str | None:
     """None unless the part is the user's own."""
-    if part is None or (isinstance(part, BuiltIn) and not part.is_changed):
+    if part is None or type(part) is GainScheduler or (isinstance(part, BuiltIn) and not part.is_changed):
         return None
     return part.name if isinstance(part, _Absent) else type(part).__name__
 
@@ -58,6 +59,11 @@ def settings_of(emitter: Emitter) -> State:
     if isinstance(emitter, BuiltIn | _Absent):
         return emitter.settings
     return {"kind": _USERS_KIND, "name": class_name(emitter)}
+
+
+def scheduler_settings(scheduler: Scheduler | None) -> State | str | None:
+    """Those of the built-in scheduler, or the name of the user's own."""
+    return scheduler.settings if type(scheduler) is GainScheduler else class_name(scheduler)
 
 
 def assemble(
@@ -82,8 +88,10 @@ def assemble(
     ]
     if found := difference(settings["emitters"], list(map(settings_of, members)), "emitters"):
         raise CheckpointError(f"holds other emitters: {found}")
-    if scheduler is not None and class_name(scheduler) != settings["scheduler"]:
-        raise CheckpointError(f"scheduler must be {settings['scheduler']}, got {class_name(scheduler)}")
+    if scheduler is None and isinstance(settings["scheduler"], dict):
+        scheduler = GainScheduler(**settings["scheduler"])
+    if scheduler is not None and (given := scheduler_settings(scheduler)) != settings["scheduler"]:
+        raise CheckpointError(f"scheduler must be {settings['scheduler']}, got {given}")
 
     absent = {
         "emitters=[...]": not own and ", ".join(wanted),

@@ -1,6 +1,6 @@
 """Decides where the solutions of the next batch come from."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +22,8 @@ from qdfast.storage import State
 
 _SETTLING_SHARE = 0.4
 """The end of a noisy search goes to repeats alone, as a new solution could not be told from a lucky one."""
+_APPROACH_EVERY = 3
+"""While a model seeks a feasible solution, one batch in so many does without it, in case it misleads."""
 
 
 class Budget(NamedTuple):
@@ -127,6 +129,8 @@ class Proposer:
         if self.breeder and not is_first:
             return self._children(self.breeder, core, archive, number, open_jobs)
         if archive.empty and self.near_misses.has_lead and not is_first:
+            if self.emitters.seekers and number % _APPROACH_EVERY:
+                return self._from_emitters(core, number, open_jobs, among=self.emitters.seekers)
             rng = np.random.default_rng(core.key(number, START_STREAM))
             return Job(number, self.near_misses.approach(self.space, self.usual_rows(archive), rng))
         needs_new_lead = archive.empty and self.space.is_boxed and self.near_misses.has_given_up
@@ -137,8 +141,11 @@ class Proposer:
         job = self._from_emitters(core, number, open_jobs)
         return job if number else start.lead_with_x0(job)
 
-    def _from_emitters(self, core: _core.Search, number: int, open_jobs: Collection[Job]) -> Job:
-        if not (ready := self.emitters.ready(open_jobs)):
+    def _from_emitters(
+        self, core: _core.Search, number: int, open_jobs: Collection[Job], among: Sequence[int] = ()
+    ) -> Job:
+        self.emitters.expect(open_jobs)
+        if not (ready := dict.fromkeys(among, 0) or self.emitters.ready(open_jobs)):
             raise RuntimeError(
                 "every emitter waits for the results of its last batch; tell that one first, or give the "
                 "emitters a `spare` method"

@@ -51,7 +51,7 @@ class Search(Frozen, Resumable):
         x0: A solution to evaluate first and to start around. Without it, an empty archive starts from a Sobol
             sample of the bounds.
         initial: The first generation: the size of that sample, or some solutions.
-        scheduler: Your own `Scheduler`, to ask only some of the emitters for each batch.
+        scheduler: A `GainScheduler`, or your own `Scheduler`, to decide which emitters give each batch.
         mutate: Makes the search one over any objects, which begins with those in `initial`. It takes (parent,
             rng) and returns a child. The archive needs `solution_dim=1`, and the emitter is an
             `ObjectEmitter`.
@@ -353,7 +353,7 @@ class Search(Frozen, Resumable):
             "archive_kind": engine.given_archive.kind,
             "archive": engine.given_archive.settings,
             "emitters": engine.emitters.settings,
-            "scheduler": own_parts.class_name(self.scheduler),
+            "scheduler": own_parts.scheduler_settings(self.scheduler),
             **self._problem_settings,
             "seed": self._given_seed,
             _ORIGIN: engine.origin,

@@ -10,8 +10,10 @@ from qdfast.archives import Archive
 from qdfast.search.emitter_group import EmitterGroup
 from qdfast.search.evaluation.jobs import Job
 from qdfast.space import Space, sobol
+from qdfast.space.sampling import draw_inwards
 
 _DEFAULT_COUNT = 128
+_INWARD_EVERY = 3
 
 
 class Start:
@@ -59,7 +61,10 @@ class Start:
         if not self._space.is_boxed:
             raise ValueError("an empty archive needs finite bounds, x0 or an initial array to start from")
         count = (is_extra and self._emitters.rows) or self.count
-        sample = self._emitters.snap(sobol(self._space.bounds, count, key))
+        sample = sobol(self._space.bounds, count, key)
+        if number == 0 and self._emitters.has_models:
+            draw_inwards(sample[::_INWARD_EVERY], self._space)
+        sample = self._emitters.snap(sample)
         if number == 0 and self._space.x0 is not None:
             sample[0] = self._space.x0
         return sample

@@ -10,8 +10,9 @@ from qdfast._base import checks, users_code
 from qdfast._base.checks import Array, Floats
 from qdfast.archives import Archive
 from qdfast.archives.columns import add_columns
-from qdfast.archives.extras import VIOLATION
+from qdfast.archives.extras import PREDICTED, VIOLATION
 from qdfast.archives.store import failed_rows
+from qdfast.emitters import Results
 from qdfast.search.engine import Engine
 from qdfast.search.evaluation.jobs import FIELD_PREFIX, MEASURE_PREFIX, Columns, Job
 from qdfast.search.evaluation.results import OBJECTIVES, Result, with_prefix
@@ -25,6 +26,7 @@ _OURS = re.compile(
     r"|(generation|failed|feasible|index|threshold|id|parent|mate|samples|chance)_*"
 )
 """The columns of the library's own tables that are no extra fields."""
+_BEFORE_ANY_BATCH = -1
 
 
 class Earlier(NamedTuple):
@@ -66,6 +68,8 @@ def results_of(archive: Archive, engine: Engine | None, *, as_samples: bool) -> 
 
 def take_over(engine: Engine, sources: Sequence[Earlier]) -> None:
     left_out, example = 0, ""
+    if any(PREDICTED in earlier.table for earlier in sources):
+        raise ValueError("warm_start needs real results, and this map is predicted; qd.rescore evaluates it")
     for earlier in sources:
         solutions, is_within = _solutions(engine, earlier.table)
         is_inside = is_within.all(axis=1)
@@ -124,9 +128,12 @@ def _add(engine: Engine, solutions: Floats, results: Columns) -> None:
         None if extra is None else extra.reshape(len(kept), -1)[kept],
     )
     violation = violation[kept] if violation is not None and kept.any() else None
-    engine.archive.store.add(rows, violation)
+    status, value = engine.archive.store.add(rows, violation)
+    seen = Results(_BEFORE_ANY_BATCH, *rows[:3], {}, status, value, constraints=violation)
     if violation is not None:
-        engine.take_violations(rows, violation)
+        seen.violation = engine.take_violations(rows, violation)
+    seen.fields = {name: np.asarray(column)[kept] for name, column in fields.items()}
+    engine.emitters.observe(seen)
 
 
 def _result(archive: Archive, earlier: Earlier) -> Result:

@@ -1,0 +1,1 @@
+"""The evaluations that `illuminate` saves against pyribs."""

@@ -1,0 +1,130 @@
+"""A small neural network. It is in NumPy, since a step of this size costs more in torch."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from qdfast._base import checks
+from qdfast._base.checks import Array, Floats
+from qdfast.emitters.models.base import centre_and_scale
+
+WIDTH, _MINIBATCH, _RATE = 64, 128, 7e-3
+_GAIN = 3.5
+"""Gives inputs that are spread evenly over their bounds a variance of 1."""
+_MOST_SOLVED = 512
+"""With more terms than this, the last layer is only trained, and not solved for."""
+
+
+class Network:
+    """A `Model`: two SiLU layers, and a last layer that also sees each input and its square."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        self.outputs, self._terms = outputs, 2 * inputs + WIDTH + 1
+        shapes = [(inputs, WIDTH), (1, WIDTH), (WIDTH, WIDTH), (1, WIDTH), (self._terms, outputs)]
+        ends = np.cumsum([0, *(rows * columns for rows, columns in shapes)])
+        self._numbers = np.zeros((4, ends[-1]), np.float32)
+        """The weights, their gradient, and Adam's two running means."""
+        self._weights, self._gradients = (
+            [
+                row[start:stop].reshape(shape)
+                for (start, stop), shape in zip(pairwise(ends), shapes, strict=True)
+            ]
+            for row in self._numbers[:2]
+        )
+        self._steps = 0
+        self._last_layer, self._centre = np.zeros((self._terms, outputs), np.float32), np.zeros(outputs)
+        self._scale = np.ones(outputs)
+
+    def train(self, inputs: Floats, outputs: Floats, steps: int, rng: np.random.Generator) -> None:
+        """Steps of Adam on the known outputs. Then least squares give the last layer that predicts."""
+        if not self._steps:
+            for weights in self._weights[:4]:
+                weights[:] = rng.normal(0, 1 / np.sqrt(max(len(weights), 4)), weights.shape)
+        self._centre, self._scale = centre_and_scale(outputs)
+        known, scaled = np.isfinite(outputs), (_GAIN * inputs).astype(np.float32)
+        targets = np.where(known, (outputs - self._centre) / self._scale, 0).astype(np.float32)
+        for step, rows in enumerate(rng.integers(len(inputs), size=(steps, _MINIBATCH))):
+            self._find_gradient(scaled[rows], targets[rows], known[rows])
+            self._take_step(_RATE * min(1, 2 * (1 - step / steps)))
+        self._last_layer = self._weights[4].copy()
+        if self._terms <= _MOST_SOLVED:
+            self._solve_last_layer(self._forward(scaled)[0], targets, known)
+
+    def predict(self, inputs: Floats) -> Floats:
+        terms = self._forward((_GAIN * inputs).astype(np.float32))[0]
+        return self._centre + self._scale * (terms @ self._last_layer)
+
+    def misfit(self, inputs: Floats, outputs: Floats) -> Floats:
+        """The root mean square error of each output, where it is known."""
+        misses, known = (self.predict(inputs) - outputs) / self._scale, np.isfinite(outputs)
+        squares = np.where(known, misses**2, 0).sum(axis=0) + 1e-12
+        return np.asarray(self._scale * np.sqrt(squares / np.maximum(known.sum(axis=0), 1)))
+
+    def predict_with_slopes(self, inputs: Floats) -> tuple[Floats, Floats]:
+        scaled, count = (_GAIN * inputs).astype(np.float32), inputs.shape[1]
+        terms, first, second = self._forward(scaled)
+        lines, curves, hidden, _ = np.split(self._last_layer.T, [count, 2 * count, -1], axis=1)
+        back = (second.slopes()[:, None] * hidden).reshape(-1, WIDTH) @ self._weights[2].T
+        back = (back.reshape(len(inputs), -1, WIDTH) * first.slopes()[:, None]).reshape(-1, WIDTH)
+        slopes = (
+            (back @ self._weights[0].T).reshape(len(inputs), -1, count) + lines + curves * scaled[:, None]
+        )
+        return self._centre + self._scale * (terms @ self._last_layer), slopes * (
+            _GAIN * self._scale[:, None]
+        )
+
+    def get_state(self) -> dict[str, Array]:
+        return {"weights": self._numbers[[0, 2, 3]], "steps": np.array(self._steps)}
+
+    def set_state(self, state: dict[str, Array]) -> None:
+        self._numbers[[0, 2, 3]] = checks.finite("weights", state["weights"], (3, self._numbers.shape[1]))
+        self._steps = checks.integer("steps", state["steps"].item(), 0)
+
+    def _forward(self, scaled: Array) -> tuple[Array, _Layer, _Layer]:
+        first = _Layer(scaled @ self._weights[0] + self._weights[1])
+        second = _Layer(first.values @ self._weights[2] + self._weights[3])
+        ones = np.ones((len(scaled), 1), np.float32)
+        return np.concatenate([scaled, scaled * scaled / 2, second.values, ones], axis=1), first, second
+
+    def _find_gradient(self, scaled: Array, targets: Array, known: Array) -> None:
+        """Of Huber's loss, so that no outlier can throw the weights off."""
+        (terms, first, second), weights, gradients = self._forward(scaled), self._weights, self._gradients
+        misses = (terms @ weights[4] - targets).clip(-1, 1) * known
+        np.matmul(terms.T, misses, out=gradients[4])
+        back = misses @ weights[4][-WIDTH - 1 : -1].T * second.slopes()
+        np.matmul(first.values.T, back, out=gradients[2])
+        back.sum(axis=0, out=gradients[3][0])
+        back = back @ weights[2].T * first.slopes()
+        np.matmul(scaled.T, back, out=gradients[0])
+        back.sum(axis=0, out=gradients[1][0])
+
+    def _take_step(self, rate: float) -> None:
+        weights, gradient, mean, square = self._numbers
+        if not np.isfinite(gradient @ gradient):
+            return
+        self._steps += 1
+        mean += 0.1 * (gradient - mean)
+        square += 0.01 * (gradient * gradient + 1e-12 - square)
+        rate *= (1 - 0.99**self._steps) ** 0.5 / (1 - 0.9**self._steps)
+        weights -= rate * mean / np.sqrt(square)
+
+    def _solve_last_layer(self, terms: Array, targets: Array, known: Array) -> None:
+        """A slight ridge holds it near the trained one. Outputs that are always known learn from all rows."""
+        is_always_known = known.all(axis=0)
+        for columns in filter(np.any, (is_always_known, ~is_always_known)):
+            usable = known[:, columns].all(axis=1)
+            rows = terms if usable.all() else terms[usable]
+            misses = targets[usable][:, columns] - rows @ self._last_layer[:, columns]
+            gram = (rows.T @ rows).astype(float)
+            if len(rows) > 1.2 * self._terms and np.isfinite(gram).all():
+                np.einsum("ii->i", gram)[:] += 1e-5 * (len(rows) + gram.diagonal())
+                self._last_layer[:, columns] += np.linalg.solve(gram, rows.T @ misses)
+
+
+class _Layer:
+    def __init__(self, sums: Array) -> None:
+        self._gates = np.tanh(sums / 2) / 2 + 0.5
+        self.values = sums * self._gates
+
+    def slopes(self) -> Array:
+        return np.asarray(self._gates + self.values * (1 - self._gates))

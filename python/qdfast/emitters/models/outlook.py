@@ -1,0 +1,132 @@
+"""What a result would be worth to an archive as it is now."""
+
+from functools import cache
+
+import numpy as np
+
+from qdfast._base.checks import Array, Floats
+from qdfast.archives import CellArchive, GridArchive
+from qdfast.emitters.models.base import Layout, best_of_each
+from qdfast.emitters.models.picking import Prospects
+
+_FEW_MEASURES = 8
+"""With more, a look-up is dear, and nearly every place is at some edge of the map."""
+
+
+def empty_cell_level(archive: CellArchive, objectives: Floats) -> Floats:
+    """For each objective, what an empty cell counts as, given the elites' values as maximised.
+
+    That is the QD score's offset, but never so high that a new cell is worthless, nor so low that nothing
+    else matters.
+    """
+    offset = archive.objective_form.flipped(np.atleast_1d(archive.qd_score_offset))
+    if not len(objectives):
+        return offset
+    tenth = len(objectives) // 10
+    poor, good = np.partition(objectives, tenth, axis=0)[tenth], objectives.max(axis=0)
+    spread = np.where(good > poor, good - poor, np.where(good == 0, 1, np.abs(good)))
+    return np.nan_to_num(np.clip(offset, poor - 8 * spread, poor - spread / 4))
+
+
+class Outlook:
+    """A "merit" is the objective, or a sum of several whose weights are drawn anew for each outlook.
+
+    A "place" is the measures on a scale where each range runs from 0 to 1.
+    """
+
+    def __init__(self, archive: CellArchive, rng: np.random.Generator) -> None:
+        self.archive, self.measure_dim, form = archive, archive.measure_dim, archive.measure_form
+        stored, count = archive.store.fields(["index", "objective"], None), archive.objective_form.count
+        objectives = stored["objective"].reshape(-1, count)
+        self._level = empty_cell_level(archive, objectives)
+        self._spread = objectives.max(axis=0) - self._level if len(objectives) else np.ones(count)
+        self._spread = np.nan_to_num(self._spread).clip(1e-300)
+        self.weights = rng.dirichlet(np.full(count, 0.7)) / self._spread
+        self.floor = float(self._level @ self.weights)
+        self.leaders = best_of_each(stored["index"], merits := objectives @ self.weights)
+        """The rank of the best elite of each filled cell."""
+        self._filled, self._merits = stored["index"][self.leaders], merits[self.leaders]
+
+        self._logs, self._learned = np.array(form.logs), np.flatnonzero(form.learned)
+        self._low, high = self._on_scale(archive.present_ranges.T)
+        self._width = high - self._low
+        # However many measures there are, the elites are taken to span a few dimensions.
+        sides = archive.dims if isinstance(archive, GridArchive) else archive.cells ** (1 / min(form.dim, 4))
+        self.cell_size = np.broadcast_to(1 / sides, form.dim)
+
+    def places(self, measures: Floats) -> Floats:
+        """Outliers are drawn in, or they would be all that a model learns."""
+        if self.archive.measure_form.is_cosine:
+            measures = measures / np.abs(measures).max(axis=1, keepdims=True)
+            measures /= np.linalg.norm(measures, axis=1, keepdims=True)
+        places = (self._on_scale(measures) - self._low) / self._width
+        return np.asarray(places if self.archive.empty and len(self._learned) else places.clip(-1, 2))
+
+    def measures(self, places: Floats) -> Floats:
+        """The inverse of `places`."""
+        measures = self._low + self._width * np.nan_to_num(places).clip(-1, 2)
+        return np.asarray(np.exp(measures, out=measures, where=self._logs) if self._logs.any() else measures)
+
+    def tamed(self, objectives: Floats) -> Floats:
+        """Those far below any elite, such as penalties, are drawn in likewise."""
+        if not len(self._filled):
+            return objectives
+        depth = (self._level - objectives) / self._spread
+        return np.where(depth > 0, self._level - self._spread * np.tanh(depth), objectives)
+
+    def cells(self, places: Floats) -> Array:
+        """Beyond a learned range they have negative numbers, and so count as empty."""
+        cells = self.archive.store.index_of(np.ascontiguousarray(self.measures(places)))
+        if not 0 < len(self._learned) <= _FEW_MEASURES:
+            return cells
+        beyond = np.floor(np.nan_to_num(places[:, self._learned]).clip(-1, 1)).astype(np.int64)
+        side = beyond @ 3 ** np.arange(len(self._learned))
+        return np.where(side == 0, cells, ~((cells + 7919 * side) % 2**62))
+
+    def to_beat(self, cells: Array) -> Floats:
+        """The merit that each cell has now."""
+        if not len(self._filled):
+            return np.full(cells.shape, self.floor)
+        at = self._filled.searchsorted(cells).clip(max=len(self._filled) - 1)
+        return np.where(self._filled[at] == cells, np.maximum(self._merits[at], self.floor), self.floor)
+
+    def some_leaders(self, most: int, rng: np.random.Generator) -> Floats:
+        """The solutions of the best elites of so many random cells."""
+        return self.archive.store.fields(["solution"], rng.permutation(self.leaders)[:most])["solution"]
+
+    def mates_for(self, places: Floats, rng: np.random.Generator) -> Floats:
+        """The solution of an elite for each place. Up to half are from a few cells away."""
+        at = rng.integers(len(self._filled), size=len(places))
+        if self.measure_dim <= _FEW_MEASURES:
+            cells = self.cells(places + 1.5 * self.cell_size * rng.standard_normal(places.shape))
+            near = self._filled.searchsorted(cells).clip(max=len(self._filled) - 1)
+            at = np.where((self._filled[near] == cells) & (rng.random(len(at)) < 0.5), near, at)
+        return self.archive.store.fields(["solution"], self.leaders[at])["solution"]
+
+    def prospects(self, means: Floats, errors: Floats, layout: Layout, draws: int) -> Prospects:
+        """The expected joint improvement (Kent et al. 2023) of normal predictions, from so many `draws`."""
+        from scipy.special import ndtr
+
+        if self.measure_dim > _FEW_MEASURES:
+            draws = max(1, draws // 4)
+        scatter = errors[:, None, layout.measures] * _even_normals(draws, self.measure_dim)
+        places = (means[:, None, layout.measures] + scatter).reshape(-1, self.measure_dim)
+        cells = self.cells(places).reshape(len(means), draws)
+        error = np.linalg.norm(errors[:, layout.objectives] * self.weights, axis=1, keepdims=True) + 1e-12
+        lead = ((means[:, layout.objectives] @ self.weights)[:, None] - self.to_beat(cells)) / error
+        gains = error * (lead * ndtr(lead) + np.exp(-lead * lead / 2) / np.sqrt(2 * np.pi))
+        chance = ndtr(-means[:, layout.limits] / errors[:, layout.limits]).prod(axis=1)
+        gains = gains if len(self._filled) else np.ones_like(gains)
+        return Prospects(cells, np.nan_to_num(gains * chance[:, None] / draws), np.nan_to_num(chance))
+
+    def _on_scale(self, measures: Floats) -> Floats:
+        return np.where(self._logs, np.log(measures.clip(1e-300)), measures) if self._logs.any() else measures
+
+
+@cache
+def _even_normals(count: int, dim: int) -> Floats:
+    """Each column has the same evenly spaced quantiles, in an order of its own."""
+    from scipy.special import ndtri
+
+    quantiles = ndtri((np.arange(count) + 0.5) / count)
+    return np.random.default_rng(0).permuted(np.tile(quantiles[:, None], dim), axis=0)

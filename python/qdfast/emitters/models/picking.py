@@ -1,0 +1,47 @@
+"""Picks a batch from candidates whose gains overlap."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from qdfast._base.checks import Array, Floats
+
+
+class Prospects(NamedTuple):
+    """For each candidate, some equally likely cells, and the part of its expected gain that each brings."""
+
+    cells: Array
+    gains: Floats
+    chance: Floats
+    """That it is feasible and does not fail."""
+
+    def joined(self, others: Prospects) -> Prospects:
+        return Prospects(*map(np.concatenate, zip(self, others, strict=True)))
+
+
+def pick(prospects: Prospects, count: int, *, taken: int = 0) -> Array:
+    """The best candidates. Each lowers the worth of the cells that it may land in, by its chance of that.
+
+    The first few are `taken` already. A candidate with a negative gain is picked only if no other is left.
+    """
+    _, cells = np.unique(prospects.cells, return_inverse=True)
+    worth, values, picked = np.ones(cells.size), prospects.gains.sum(axis=1), list[int]()
+    # Never quite all, so that the best still come first once every cell has had a pick.
+    shares = prospects.chance * 0.999 / cells.shape[1]
+
+    def take(row: int) -> None:
+        np.subtract.at(worth, cells[row], worth[cells[row]] * shares[row])
+        values[row] = -np.inf
+
+    for row in range(taken):
+        take(row)
+    while len(picked) < count:
+        # Values only fall, so one that is the highest and up to date is the best of all.
+        row = int(values.argmax())
+        value = float(prospects.gains[row] @ worth[cells[row]])
+        if values[row] > 0 and value < 0.999 * values[row]:
+            values[row] = value
+        else:
+            take(row)
+            picked.append(row)
+    return np.array(picked)
