@@ -7,7 +7,7 @@ export PYO3_PYTHON := $(BIN)/python
 RUST_SOURCES := Cargo.toml Cargo.lock $(shell find rust -name '*.rs' -o -name Cargo.toml)
 
 BENCHES := bench bench-sizes bench-scaling bench-scores bench-defaults bench-workers \
-	bench-forms bench-families bench-differences bench-meta bench-meta-controls
+	bench-forms bench-savings bench-families bench-differences bench-meta bench-meta-controls
 
 .PHONY: demo test test-lowest lint check-wheel api-docs $(BENCHES)
 
@@ -68,6 +68,9 @@ bench-workers:
 
 bench-forms:
 	$(BENCH) benches/forms.py $(ARGS)
+
+bench-savings: .venv/group-airfoils
+	$(BENCH) benches/evaluations.py $(ARGS)
 
 bench-families:
 	$(BENCH) benches/families.py $(ARGS)

@@ -13,13 +13,14 @@ from qdfast.archives.extents import Extents
 
 PAGE = Path(__file__).with_name("api.md")
 SECTIONS = {
-    "One call": "map_elites cma_me cma_mae voronoi_elites auto_voronoi_elites meta_evolve",
+    "One call": "illuminate map_elites cma_me cma_mae voronoi_elites auto_voronoi_elites meta_evolve",
     "Archives": "Archive CellArchive GridArchive CVTArchive VoronoiArchive CustomArchive Extents",
-    "Emitters": "GaussianEmitter IsoLineEmitter LatticeEmitter CMAEmitter ObjectEmitter Emitter "
-    "Strategy Space Results",
+    "Emitters": "GaussianEmitter IsoLineEmitter LatticeEmitter CMAEmitter GaussianProcessEmitter "
+    "NetworkEmitter NeighbourEmitter ObjectEmitter Emitter Strategy Space Results",
     "The form of a problem": "Real Integer Choice Result",
-    "Search": "Search Batch Scheduler one_at_a_time load CheckpointError set_num_threads get_num_threads",
-    "Afterwards": "rescore compare hypervolume",
+    "Search": "Search Batch GainScheduler Scheduler one_at_a_time load "
+    "CheckpointError set_num_threads get_num_threads",
+    "Afterwards": "predict_map rescore compare hypervolume",
     "AutoVE": "AutoVE VAE pure_diversity read_images write_images",
     "Meta-evolution": "MetaEvolution FeatureMap Database select_cover",
     "Plots": "plot",
@@ -33,6 +34,7 @@ INTERNAL = {
         "qd_score",
     ),
     *("draw_parents", "operator_on_reals", "numbers", "values", "ends", "added"),
+    *("ask_for", "propose", "forget", "expect", "scattered", "without_repeats", "join", "allot"),
 }
 INTERFACES = {"Emitter", "Scheduler"}
 """Users write every method of these."""

@@ -98,6 +98,35 @@ def knapsack(items: int) -> Problem:
     return Problem(evaluate, [qd.Integer(0, 3)] * items + [(0, 1)])
 
 
+def mirror(layers: int) -> Problem:
+    """Rugged and mixed: a coating's materials and depths. Green light reflected, over red and blue."""
+    indices, wavelengths = np.array([1.38, 1.8, 2.35]), np.array([550, 650, 450])
+
+    def evaluate(x):
+        admittance = np.full((len(x), 3), 1.52 + 0j)
+        for material, depth in zip(*(half.T[..., None] for half in np.hsplit(x, 2)), strict=True):
+            index = indices[material.astype(int)]
+            slope = 1j * np.tan(2 * np.pi * index * depth / wavelengths)
+            admittance = (admittance + index * slope) / (1 + admittance * slope / index)
+        reflected = np.abs((1 - admittance) / (1 + admittance)) ** 2
+        return reflected[:, 0], reflected[:, 1:]
+
+    return Problem(evaluate, [choice(3)] * layers + [(10, 200)] * layers)
+
+
+def loop(genes: int) -> Problem:
+    """Kinked: points on a closed curve. Even spacing, over the curve's area and its longest chord."""
+
+    def evaluate(x):
+        points = x[:, ::2] + 1j * x[:, 1::2] + np.exp(4j * np.pi * np.arange(genes // 2) / genes)
+        following = np.roll(points, 1, axis=1)
+        area = np.abs((points * following.conj()).imag.sum(axis=1)) / 2
+        chord = np.abs(points[:, None] - points[..., None]).max(axis=(1, 2))
+        return np.exp(-3 * np.abs(points - following).std(axis=1)), pair(area, chord)
+
+    return Problem(evaluate, [(-0.7, 0.7)] * genes, [(0, 8), (1, 4)])
+
+
 def cart(steps: int) -> Problem:
     """Smooth: a cart's steering and throttle over time. Little effort, over where it stops."""
 
@@ -121,7 +150,9 @@ PROBLEMS = {
         "antenna (rugged)": antenna(5),
         "network (mixed)": network(4),
         "knapsack (mixed)": knapsack(12),
+        "mirror (mixed)": mirror(5),
         "cart (smooth)": cart(5),
+        "loop (kinked)": loop(12),
     },
     LARGE: {
         "terrain (flat)": terrain(7),
@@ -130,6 +161,8 @@ PROBLEMS = {
         "antenna (rugged)": antenna(10),
         "network (mixed)": network(10),
         "knapsack (mixed)": knapsack(40),
+        "mirror (mixed)": mirror(12),
         "cart (smooth)": cart(20),
+        "loop (kinked)": loop(32),
     },
 }

@@ -26,6 +26,7 @@ from .emitters import GaussianEmitter as GaussianEmitter
 from .emitters import GaussianProcessEmitter as GaussianProcessEmitter
 from .emitters import IsoLineEmitter as IsoLineEmitter
 from .emitters import LatticeEmitter as LatticeEmitter
+from .emitters import NeighbourEmitter as NeighbourEmitter
 from .emitters import NetworkEmitter as NetworkEmitter
 from .emitters import ObjectEmitter as ObjectEmitter
 from .emitters import Results as Results

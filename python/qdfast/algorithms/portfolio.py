@@ -6,7 +6,7 @@ from qdfast.algorithms.classic import variation_emitters
 from qdfast.algorithms.one_call import OneCall, Options
 from qdfast.algorithms.sizes import LARGEST_BATCH, guided_batch_size_for, guided_start_size_for
 from qdfast.archives.cells import Dims
-from qdfast.emitters import BuiltIn, CMAEmitter, GaussianProcessEmitter, NetworkEmitter
+from qdfast.emitters import BuiltIn, CMAEmitter, GaussianProcessEmitter, NeighbourEmitter, NetworkEmitter
 from qdfast.search import Evaluate, GainScheduler, Search
 from qdfast.space import Limits
 
@@ -51,7 +51,7 @@ def illuminate(
         GaussianProcessEmitter.kind in earlier_kinds if call.earlier else call.budget <= _MOST_FOR_PROCESSES
     )
     emitters: list[BuiltIn] = [GaussianProcessEmitter(sigma=sigma)] if has_processes else []
-    emitters += [NetworkEmitter(sigma=sigma), *plain]
+    emitters += [NetworkEmitter(sigma=sigma), NeighbourEmitter(sigma=sigma), *plain]
     if size >= _CMA_POPULATIONS[0]:
         emitters.append(CMAEmitter(sigma=sigma, batch_size=min(size, _CMA_POPULATIONS[1])))
     scheduler = GainScheduler(

@@ -4,6 +4,7 @@ from qdfast.emitters.base import Emitter
 from qdfast.emitters.built_in import BuiltIn
 from qdfast.emitters.cma import CMAEmitter
 from qdfast.emitters.gaussian_process import GaussianProcessEmitter
+from qdfast.emitters.neighbours import NeighbourEmitter
 from qdfast.emitters.network import NetworkEmitter
 from qdfast.emitters.objects import ObjectEmitter
 from qdfast.emitters.results import Results
@@ -19,6 +20,7 @@ _BUILT_IN = {
         LatticeEmitter,
         CMAEmitter,
         GaussianProcessEmitter,
+        NeighbourEmitter,
         NetworkEmitter,
         ObjectEmitter,
     )
@@ -38,6 +40,7 @@ __all__ = [
     "GaussianProcessEmitter",
     "IsoLineEmitter",
     "LatticeEmitter",
+    "NeighbourEmitter",
     "NetworkEmitter",
     "ObjectEmitter",
     "Results",

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -73,6 +73,11 @@ class Flexible(BuiltIn):
 
     def ask(self, archive: Archive, rng: np.random.Generator) -> Floats:
         return self.ask_for(self.batch_size, archive, rng)
+
+
+def is_flexible(emitter: Emitter) -> TypeGuard[Flexible]:
+    """Not so if a user's subclass has an `ask` of its own, which `ask_for` would pass by."""
+    return isinstance(emitter, Flexible) and type(emitter).ask is Flexible.ask
 
 
 def check_sigma(name: str, value: GivenSigma) -> Sigma:

@@ -11,7 +11,7 @@ from qdfast.emitters.models.base import Layout
 from qdfast.emitters.models.imagining import ImaginedMap
 from qdfast.emitters.models.mutants import mutants
 from qdfast.emitters.models.outlook import Outlook
-from qdfast.emitters.models.picking import Prospects
+from qdfast.emitters.models.picking import Prospects, pick
 
 _RETUNING_GROWTH = 1.4
 """The kernels are tuned again when there are this many times as many results."""
@@ -62,18 +62,21 @@ class GaussianProcessEmitter(GuidedEmitter):
         def judge(solutions: Floats) -> Prospects:
             return outlook.prospects(*model.predict_with_errors(features.encode(solutions)), layout, _DRAWS)
 
+        def best_of(solutions: Floats, prospects: Prospects, count: int) -> Floats:
+            return solutions[pick(self.without_repeats(solutions, prospects), count, taken=len(self.awaited))]
+
         stock = np.vstack([self._pool, elites])
         parents, mates = rng.choice(stock, (2, 100 + 2 * count))
         candidates = np.vstack([self.awaited, self._pool, mutants(features, parents, mates, rng)])
         prospects = judge(candidates)
         # The best of a cell tends to lie on its edge. Small steps find how far inside is worth the safety.
         for _ in range(_POLISHINGS):
-            best = self.choose(candidates, prospects, _POLISHED).repeat(_TRIES, axis=0)
+            best = best_of(candidates, prospects, _POLISHED).repeat(_TRIES, axis=0)
             children = mutants(features, best, rng.choice(stock, len(best)), rng)
             shortened = best + (children - best) * 10 ** rng.uniform(-1.5, 0, (len(best), 1))
             children = features.with_numbers(children, features.encode(shortened))
             candidates, prospects = np.vstack([candidates, children]), prospects.joined(judge(children))
-        return self.choose(candidates, prospects, count)
+        return best_of(candidates, prospects, count)
 
     def get_state(self) -> dict[str, Array]:
         own = {"pool": self._pool, "settings": self._settings, "tuned_at": np.array(self._tuned_at)}

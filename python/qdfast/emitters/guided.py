@@ -13,18 +13,18 @@ from qdfast.emitters.models.base import are_new
 from qdfast.emitters.models.features import Features
 from qdfast.emitters.models.observations import Observations
 from qdfast.emitters.models.outlook import Outlook
-from qdfast.emitters.models.picking import Prospects, pick
+from qdfast.emitters.models.picking import Prospects
 from qdfast.emitters.results import Results
 from qdfast.emitters.variation import GAUSSIAN_SHARE
 from qdfast.space import Space
 
-_MOST_NUMBERS, _FEWEST_ROWS = 1 << 19, 256
+_MOST_NUMBERS, _FEWEST_ROWS = 1 << 18, 256
 """Results with many genes or measures are remembered in fewer rows."""
 _MOST_AWAITED = 256
 
 
 class GuidedEmitter(Flexible):
-    """Learns from every result of its search, and proposes the candidates that it expects most of."""
+    """Learns from the results of all the emitters in its search, and proposes what it expects most of."""
 
     fixed = ("batch_size", "sigma")
     memory: ClassVar[int]
@@ -88,11 +88,10 @@ class GuidedEmitter(Flexible):
             starts = rng.choice(self.observations.solutions, count) if space.x0 is None else space.x0
         return space.clip(starts + rng.normal(0, GAUSSIAN_SHARE * self.features.width, (count, space.dim)))
 
-    def choose(self, candidates: Floats, prospects: Prospects, count: int) -> Floats:
-        """The best of those that are new. The candidates begin with the `awaited` solutions."""
+    def without_repeats(self, candidates: Floats, prospects: Prospects) -> Prospects:
+        """A candidate that has been evaluated, or that stands earlier in the list, gets a negative gain."""
         is_new = are_new(candidates, self.observations.solutions)
-        gains = np.where(is_new[:, None], prospects.gains, -1)
-        return candidates[pick(prospects._replace(gains=gains), count, taken=len(self.awaited))]
+        return prospects._replace(gains=np.where(is_new[:, None], prospects.gains, -1))
 
     def get_state(self) -> dict[str, Array]:
         return self.observations.get_state()

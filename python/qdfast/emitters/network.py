@@ -12,12 +12,14 @@ from qdfast.emitters.models.base import Layout
 from qdfast.emitters.models.mutants import mutants
 from qdfast.emitters.models.network import Network
 from qdfast.emitters.models.outlook import Outlook
+from qdfast.emitters.models.picking import pick
 from qdfast.emitters.models.steering import steered
 
 _TRAINING_STEPS, _MUTANTS, _DRAWS = 30, 12, 4
 _FULL_EFFORT_WIDTH = 50
 """With more inputs and measures than this, it trains less and tries fewer candidates."""
-_REACH, _CLIMB = (0.2, 10), (0.01, 0.3)
+_REACH, _CLIMB = (0.2, 25), (0.015, 1.0)
+"""The ends of how far it steers, in cells, and of a step uphill, where each range is 1."""
 _LIKENESS = 1.0
 """The distance over which a child's misfit stays like its parent's, where each range is 1."""
 _LUCK = 0.7
@@ -27,8 +29,8 @@ _LUCK = 0.7
 class NetworkEmitter(GuidedEmitter):
     """Proposes the children of elites that a small neural network expects most of.
 
-    The network learns the objectives, the measures, the constraints and the failures from the search's last
-    4,000 results. Some candidates are steered along its slopes to a nearby cell and uphill; the others are
+    The network learns the objectives, the measures, the constraints and the failures from up to 4,000 of
+    the search's results. Some candidates are steered along its slopes to a nearby cell and uphill; the others are
     mutants. It needs a grid or CVT archive, and suits budgets from a few thousand up.
 
     Args:
@@ -76,7 +78,15 @@ class NetworkEmitter(GuidedEmitter):
         likeness[own, 0] = np.exp(-np.sqrt(np.vecdot(steps, steps)) / _LIKENESS)
         means[own, :known] += likeness[own] * offsets[lineage]
         errors = _LUCK * misfit * np.sqrt(1.001 - likeness**2)
-        return self.choose(candidates, outlook.prospects(means, errors, layout, _DRAWS), count)
+        prospects = self.without_repeats(candidates, outlook.prospects(means, errors, layout, _DRAWS))
+        # New cells are worth the most, but the way to the last of them leads through better elites.
+        bold = pick(prospects, (count + 1) // 2, taken=len(self.awaited))
+        gains = np.where(
+            outlook.to_beat(prospects.cells) > outlook.floor, prospects.gains, np.minimum(prospects.gains, 0)
+        )
+        gains[bold] = -2
+        careful = pick(prospects._replace(gains=gains), count // 2, taken=len(self.awaited))
+        return candidates[np.concatenate([bold, careful])]
 
     def get_state(self) -> dict[str, Array]:
         return super().get_state() | self._network.get_state() | {"outputs": np.array(self._network.outputs)}

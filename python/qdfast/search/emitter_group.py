@@ -11,7 +11,7 @@ from qdfast._base import checks, users_code
 from qdfast._base.checks import Array, Floats
 from qdfast.archives import Archive
 from qdfast.emitters import BuiltIn, Emitter, ObjectEmitter, Results, VariationEmitter
-from qdfast.emitters.built_in import Flexible
+from qdfast.emitters.built_in import is_flexible
 from qdfast.emitters.guided import GuidedEmitter
 from qdfast.search.evaluation.jobs import Job, Share
 from qdfast.search.gain import GainScheduler
@@ -130,7 +130,7 @@ class EmitterGroup:
                 rng = np.random.default_rng(core.key(number, index))
                 asked = (
                     emitter.ask_for(count, self._archive, rng)
-                    if count and isinstance(emitter, Flexible)
+                    if count and is_flexible(emitter)
                     else emitter.ask(self._archive, rng)
                 )
                 batch = checks.floats(f"the batch of emitters[{index}]", asked, (None, self._space.dim))

@@ -10,7 +10,7 @@ from qdfast._base.checks import Array, Floats
 from qdfast._base.frozen import Frozen
 from qdfast.archives import Archive, CellArchive
 from qdfast.emitters import BuiltIn, Emitter, Results
-from qdfast.emitters.built_in import MAX_BATCH, Flexible
+from qdfast.emitters.built_in import MAX_BATCH, is_flexible
 from qdfast.emitters.models.base import best_of_each
 from qdfast.emitters.models.outlook import empty_cell_level
 from qdfast.search.scheduler import Scheduler
@@ -90,7 +90,7 @@ class GainScheduler(Frozen, Scheduler):
         """The number of solutions to ask of each of the `ready` emitters that gets any."""
         size, owed, counts = self.rows, self._tally["owed"], np.zeros(len(self._emitters), int)
         owed[ready] += size * self._present_shares(ready)
-        flexible = [index for index in ready if isinstance(self._emitters[index], Flexible)]
+        flexible = [index for index in ready if is_flexible(self._emitters[index])]
         for index in sorted(set(ready) - set(flexible), key=lambda index: (-owed[index], index)):
             rows = self._rows_of(index)
             owed[index] = min(owed[index], 2 * max(rows, size))
@@ -153,11 +153,10 @@ class GainScheduler(Frozen, Scheduler):
         is_new, gains = added.status == _NEW, added.value
         if archive.objective_form.count > 1:  # values are shares of the objectives' spans
             gains = gains + is_new / 4
-        elif is_new.any():
+        else:
             objectives = archive.store.fields(["objective"], None)["objective"]
             with np.errstate(all="ignore"):
-                gains = np.where(
-                    is_new, added.objective - empty_cell_level(archive, objectives[:, None]), gains
-                )
+                worth = added.objective - empty_cell_level(archive, objectives[:, None])
+            gains = np.where(is_new, worth, np.minimum(gains, worth))
         gains = np.nan_to_num(gains).clip(0)
         return np.asarray(gains[best_of_each(archive.store.index_of(added.measures), gains)])

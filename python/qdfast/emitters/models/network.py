@@ -11,6 +11,7 @@ from qdfast.emitters.models.base import centre_and_scale
 WIDTH, _MINIBATCH, _RATE = 64, 128, 7e-3
 _GAIN = 3.5
 """Gives inputs that are spread evenly over their bounds a variance of 1."""
+_REFITS, _RIDGE = 3, 1e-6
 _MOST_SOLVED = 512
 """With more terms than this, the last layer is only trained, and not solved for."""
 
@@ -109,16 +110,30 @@ class Network:
         weights -= rate * mean / np.sqrt(square)
 
     def _solve_last_layer(self, terms: Array, targets: Array, known: Array) -> None:
-        """A slight ridge holds it near the trained one. Outputs that are always known learn from all rows."""
+        """Outputs that are always known learn from all rows, and the others from those that have them all."""
         is_always_known = known.all(axis=0)
         for columns in filter(np.any, (is_always_known, ~is_always_known)):
             usable = known[:, columns].all(axis=1)
             rows = terms if usable.all() else terms[usable]
-            misses = targets[usable][:, columns] - rows @ self._last_layer[:, columns]
-            gram = (rows.T @ rows).astype(float)
-            if len(rows) > 1.2 * self._terms and np.isfinite(gram).all():
-                np.einsum("ii->i", gram)[:] += 1e-5 * (len(rows) + gram.diagonal())
-                self._last_layer[:, columns] += np.linalg.solve(gram, rows.T @ misses)
+            if len(rows) > 1.2 * self._terms:
+                self._last_layer[:, columns] = _refitted(
+                    self._last_layer[:, columns], rows, targets[usable][:, columns]
+                )
+
+
+def _refitted(weights: Array, terms: Array, targets: Array) -> Array:
+    """Least squares in which rows count less the worse they fit, so that a cliff does not tilt the rest."""
+    for _ in range(_REFITS):
+        misses = targets - terms @ weights
+        sizes = np.square(misses).mean(axis=1, keepdims=True)
+        trust = 1 / np.sqrt(1 + sizes / (np.quantile(sizes, 0.25) + 1e-12))
+        rows = terms * trust
+        gram = (rows.T @ rows).astype(float)
+        if not np.isfinite(gram).all():
+            break
+        np.einsum("ii->i", gram)[:] += _RIDGE * (len(rows) + gram.diagonal())
+        weights = np.linalg.solve(gram, rows.T @ (targets * trust)).astype(np.float32)
+    return weights
 
 
 class _Layer:

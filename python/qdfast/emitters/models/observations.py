@@ -5,13 +5,13 @@ import numpy as np
 from qdfast._base import checks
 from qdfast._base.checks import Array, Floats
 from qdfast.emitters.models.base import Layout, are_new
-from qdfast.emitters.models.outlook import Outlook
+from qdfast.emitters.models.outlook import Outlook, are_penalties
 
 _COLUMNS = ("solution", "objective", "measures", "violation")
 
 
 class Observations:
-    """The latest `capacity` results, oldest first."""
+    """Up to `capacity` results in their order. A quarter are the very first, which lie farthest apart."""
 
     def __init__(self, genes: int, capacity: int) -> None:
         self.capacity, self.seen = capacity, 0
@@ -32,8 +32,10 @@ class Observations:
             old, new = self._columns[name], (rows[:, None] if rows.ndim == 1 else rows)[usable]
             # The numbers of measures and of constraints may show only after some failures.
             width, blank = max(old.shape[1], new.shape[1]), 0 if name == "violation" else np.nan
-            parts = [_widened(part[-self.capacity :], width, blank) for part in (old, new)]
-            self._columns[name] = np.vstack(parts)[-self.capacity :]
+            rows = np.vstack([_widened(part, width, blank) for part in (old, new)])
+            earliest, surplus = self.capacity // 4, max(len(rows) - self.capacity, 0)
+            rows[surplus : surplus + earliest] = rows[:earliest]
+            self._columns[name] = rows[surplus:]
         self.seen += len(solution)
 
     def outputs(self, outlook: Outlook) -> tuple[Floats, Layout]:
@@ -41,6 +43,7 @@ class Observations:
         objective, violation = self._columns["objective"], self._columns["violation"]
         measures = _widened(self._columns["measures"], outlook.measure_dim, np.nan)
         is_whole = np.isfinite(objective).all(axis=1) & np.isfinite(measures).all(axis=1)
+        is_whole &= ~are_penalties(objective)
         is_infeasible = (violation > 0).any(axis=1)
         has_failed = np.isnan(violation).any(axis=1) | ~(is_whole | is_infeasible)
         limits = [_as_limit(column) for column in violation.T if (column > 0).any()]

@@ -9,8 +9,25 @@ from qdfast.archives import CellArchive, GridArchive
 from qdfast.emitters.models.base import Layout, best_of_each
 from qdfast.emitters.models.picking import Prospects
 
+_FEWEST_SCORES = 5
 _FEW_MEASURES = 8
 """With more, a look-up is dear, and nearly every place is at some edge of the map."""
+
+
+def are_penalties(objectives: Floats) -> Array:
+    """Whether each row has an objective such as -1e9, which stands for a failure and not for a score.
+
+    Those lie below a gap that is a hundred times as wide as the span of all the values above it.
+    """
+    found = np.zeros(len(objectives), bool)
+    for column in objectives.T:
+        values = np.unique(column[np.isfinite(column)]) / 2  # so that no difference overflows
+        # Half of the different values must lie above the gap, since the very best may be nearly equal.
+        lower = values[: min(len(values) // 2, max(len(values) - _FEWEST_SCORES, 0))]
+        if len(lower):
+            upper = values[1 : len(lower) + 1]
+            found |= column / 2 <= lower[(upper - lower) / 100 > values[-1] - upper].max(initial=-np.inf)
+    return found
 
 
 def empty_cell_level(archive: CellArchive, objectives: Floats) -> Floats:
@@ -22,6 +39,7 @@ def empty_cell_level(archive: CellArchive, objectives: Floats) -> Floats:
     offset = archive.objective_form.flipped(np.atleast_1d(archive.qd_score_offset))
     if not len(objectives):
         return offset
+    objectives = objectives if (penalties := are_penalties(objectives)).all() else objectives[~penalties]
     tenth = len(objectives) // 10
     poor, good = np.partition(objectives, tenth, axis=0)[tenth], objectives.max(axis=0)
     spread = np.where(good > poor, good - poor, np.where(good == 0, 1, np.abs(good)))
@@ -68,7 +86,7 @@ class Outlook:
         return np.asarray(np.exp(measures, out=measures, where=self._logs) if self._logs.any() else measures)
 
     def tamed(self, objectives: Floats) -> Floats:
-        """Those far below any elite, such as penalties, are drawn in likewise."""
+        """Those far below any elite are drawn in likewise."""
         if not len(self._filled):
             return objectives
         depth = (self._level - objectives) / self._spread

@@ -44,4 +44,4 @@ def pick(prospects: Prospects, count: int, *, taken: int = 0) -> Array:
         else:
             take(row)
             picked.append(row)
-    return np.array(picked)
+    return np.array(picked, int)
