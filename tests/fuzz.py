@@ -175,6 +175,11 @@ def calls():
         partial(emitting, qd.CMAEmitter),
         dict.fromkeys(("sigma", "ranking", "restart", "diagonal")) | {"instances": 2, "batch_size": 4},
     )
+    for guided in qd.GaussianProcessEmitter, qd.NetworkEmitter, qd.NeighbourEmitter:
+        yield partial(emitting, guided), {"sigma": 1, "batch_size": 3}
+    yield qd.GainScheduler, {"batch_size": 4, "shares": [1, 2], "grow_to": 8}
+    small = qd.map_elites(bowl, bounds=BOUNDS, ranges=RANGES, dims=(2, 2), evaluations=10, seed=0)
+    yield qd.predict_map, {"search": small, "dims": (3, 3), "cells": None, "seed": 0}
     start = {"bounds": BOUNDS, "x0": None, "initial": None, "seed": 0}
     yield (
         lambda **given: qd.Search(**given).run(bowl, 2),
@@ -197,7 +202,7 @@ def calls():
         lambda result: mixed_search().run(qd.one_at_a_time(lambda solution: (result, result)), 1),
         {"result": None},
     )
-    for algorithm in qd.map_elites, qd.cma_me, qd.cma_mae, qd.voronoi_elites:
+    for algorithm in qd.illuminate, qd.map_elites, qd.cma_me, qd.cma_mae, qd.voronoi_elites:
         yield algorithm, start | running | {"ranges": RANGES, "sigma": None, "batch_size": 8}
 
     sizes = {

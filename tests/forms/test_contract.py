@@ -15,6 +15,7 @@ from small_forms import EXCLUSIVE, FORMS, NOISE, Problem, crossover, mutate, out
 from small_systems import python
 
 REFUSED = {
+    qd.illuminate: set(),
     qd.map_elites: set(),
     qd.cma_me: {"objects"},
     qd.cma_mae: {"objects", "several", "noisy"},
@@ -24,11 +25,12 @@ NAMES = {"objects": "mutate=", "several": "objectives=2", "noisy": "noisy=True"}
 
 
 def cases():
-    """Each form alone and as many as go together, in every method. In MAP-Elites, every pair too."""
+    """As many forms as go together. In the quick methods each alone, and in MAP-Elites every pair too."""
     most = [set(FORMS) - set(left_out) for left_out in itertools.product(*map(sorted, EXCLUSIVE))]
     for method, refused in REFUSED.items():
         pairs = itertools.combinations(FORMS, 2) if method is qd.map_elites else ()
-        combinations = [set(), *({form} for form in FORMS), *map(set, pairs), *most]
+        alone = [] if method is qd.illuminate else [set(), *({form} for form in FORMS)]
+        combinations = [*alone, *map(set, pairs), *most]
         possible = (each - refused for each in combinations if not any(pair <= each for pair in EXCLUSIVE))
         for forms in dict.fromkeys(tuple(sorted(each)) for each in possible):
             yield pytest.param(method, Problem(forms), id="-".join([method.__name__, *forms]))

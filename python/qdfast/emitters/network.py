@@ -29,8 +29,8 @@ _LUCK = 0.7
 class NetworkEmitter(GuidedEmitter):
     """Proposes the children of elites that a small neural network expects most of.
 
-    The network learns the objectives, the measures, the constraints and the failures from up to 4,000 of
-    the search's results. Some candidates are steered along its slopes to a nearby cell and uphill; the others are
+    The network learns the objectives, the measures, the constraints and the failures from up to 4,000 of the
+    search's results. Some candidates are steered along its slopes to another cell and uphill; the others are
     mutants. It needs a grid or CVT archive, and suits budgets from a few thousand up.
 
     Args:
@@ -86,7 +86,7 @@ class NetworkEmitter(GuidedEmitter):
         )
         gains[bold] = -2
         careful = pick(prospects._replace(gains=gains), count // 2, taken=len(self.awaited))
-        return candidates[np.concatenate([bold, careful])]
+        return np.vstack([candidates[bold], candidates[careful]])
 
     def get_state(self) -> dict[str, Array]:
         return super().get_state() | self._network.get_state() | {"outputs": np.array(self._network.outputs)}

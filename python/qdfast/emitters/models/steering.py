@@ -83,7 +83,8 @@ def follow_slopes(
             move, ascent = _split(slopes[:, held] * is_free[:, None], gaps, uphill * is_free)
 
         rates = lengths / _norms(ascent)
-        if step:  # Barzilai and Borwein 1988
+        if step:  # Barzilai and Borwein 1988, but never so long as to leave a peak that has been reached
+            rates = np.minimum(rates, 3 * _norms(last_climb) / _norms(ascent))
             bend = ((last_ascent - ascent) * last_climb).sum(axis=1)
             rates = np.where(bend > 0, np.minimum(np.square(last_climb).sum(axis=1) / bend, rates), rates)
         last_climb, last_ascent = ascent * (rates * (step < _STEPS - 1))[:, None], ascent
