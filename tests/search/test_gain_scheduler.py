@@ -35,7 +35,9 @@ def test_the_emitter_that_gains_gets_most_and_the_other_its_reserve(archive):
 
 def test_the_gains_add_up_to_the_qd_score():
     archive = qd.GridArchive(solution_dim=4, dims=(5, 5), ranges=BOUNDS[:2])
-    search = search_with([qd.GaussianEmitter()], archive, batch_size=20).run(lambda x: (x[:, 2] - BOUNDS[2][0] + 1, x[:, :2]), 30)
+    search = search_with([qd.GaussianEmitter()], archive, batch_size=20).run(
+        lambda x: (x[:, 2] - BOUNDS[2][0] + 1, x[:, :2]), 30
+    )
     scores = search.history["qd_score"]
     assert search.scheduler.payoffs["gain"].sum() == pytest.approx(scores[-1] - scores[0])
 

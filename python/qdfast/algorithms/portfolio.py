@@ -13,7 +13,9 @@ from qdfast.space import Limits
 _MOST_FOR_PROCESSES = 5000
 """With a larger budget, Gaussian processes cost more time than they repay."""
 _EVALUATIONS_PER_CELL, _FEWEST_CELLS = 5, 16
-_CMA_POPULATIONS = 8, 32
+_SMALLEST_POPULATION, _LARGEST_POPULATION = 8, 32
+_FEWEST_FOR_BOTH_KINDS = 4
+"""Of plain variation. The scheduler decides their real sizes."""
 _FIRST_SHARE = 8
 """The starting share of the model that suits the budget. Each other emitter has 1."""
 
@@ -44,24 +46,27 @@ def illuminate(
     if options.get("mutate") is not None:
         return call.run(evaluate, archive, variation_emitters(call, call.new_rows()))
 
-    size, sigma = call.new_rows(guided_batch_size_for), options.get("sigma")
-    plain = variation_emitters(call, 4)
-    earlier_kinds = [each["kind"] for each in call.earlier.get("emitters", [])]
-    has_processes = (
-        GaussianProcessEmitter.kind in earlier_kinds if call.earlier else call.budget <= _MOST_FOR_PROCESSES
-    )
-    emitters: list[BuiltIn] = [GaussianProcessEmitter(sigma=sigma)] if has_processes else []
-    emitters += [NetworkEmitter(sigma=sigma), NeighbourEmitter(sigma=sigma), *plain]
-    if size >= _CMA_POPULATIONS[0]:
-        emitters.append(CMAEmitter(sigma=sigma, batch_size=min(size, _CMA_POPULATIONS[1])))
+    size = call.new_rows(guided_batch_size_for)
+    emitters = _emitters(call, size)
+    # So that a run whose budget is raised does not go on in small steps.
+    grows = call.earlier_scheduler.get("grow_to", options.get("batch_size") is None)
     scheduler = GainScheduler(
         batch_size=size,
         shares=[_FIRST_SHARE] + [1] * (len(emitters) - 1),
-        # So that a run whose budget is raised does not go on in small steps.
-        grow_to=call.earlier_scheduler.get(
-            "grow_to", None if options.get("batch_size") else max(size, LARGEST_BATCH)
-        ),
+        grow_to=max(size, LARGEST_BATCH) if grows else None,
     )
     return call.run(
         evaluate, archive, emitters, scheduler, guided_start_size_for(call.budget, call.space.dim, size)
     )
+
+
+def _emitters(call: OneCall, batch_size: int) -> list[BuiltIn]:
+    """The model that suits the budget comes first. A checkpoint keeps the emitters that it began with."""
+    sigma, plain = call.options.get("sigma"), variation_emitters(call, _FEWEST_FOR_BOTH_KINDS)
+    emitters: list[BuiltIn] = [NetworkEmitter(sigma=sigma), NeighbourEmitter(sigma=sigma), *plain]
+    earlier_kinds = [each["kind"] for each in call.earlier.get("emitters", [])]
+    if GaussianProcessEmitter.kind in earlier_kinds if earlier_kinds else call.budget <= _MOST_FOR_PROCESSES:
+        emitters.insert(0, GaussianProcessEmitter(sigma=sigma))
+    if batch_size >= _SMALLEST_POPULATION:
+        emitters.append(CMAEmitter(sigma=sigma, batch_size=min(batch_size, _LARGEST_POPULATION)))
+    return emitters

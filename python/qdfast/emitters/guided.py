@@ -5,6 +5,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from qdfast._base import checks
 from qdfast._base.checks import Array, Floats
 from qdfast._base.threads import one_blas_thread
 from qdfast.archives import Archive, CellArchive, PendingArchive
@@ -21,6 +22,8 @@ from qdfast.space import Space
 _MOST_NUMBERS, _FEWEST_ROWS = 1 << 18, 256
 """Results with many genes or measures are remembered in fewer rows."""
 _MOST_AWAITED = 256
+_MOST_COMPARED = 1 << 16
+"""Genes of earlier results. The more genes a solution has, the less likely it is to come up twice."""
 
 
 class GuidedEmitter(Flexible):
@@ -71,6 +74,7 @@ class GuidedEmitter(Flexible):
             archive.empty and not self.seeks_feasible
         ):
             return self.scattered(count, archive, rng)
+        checks.fits_memory("the candidates", count * 600 * (self.features.dim + archive.measure_dim + 100))
         with one_blas_thread(), np.errstate(all="ignore"):
             return self.propose(Outlook(cells, rng), count, rng)
 
@@ -90,7 +94,7 @@ class GuidedEmitter(Flexible):
 
     def without_repeats(self, candidates: Floats, prospects: Prospects) -> Prospects:
         """A candidate that has been evaluated, or that stands earlier in the list, gets a negative gain."""
-        is_new = are_new(candidates, self.observations.solutions)
+        is_new = are_new(candidates, self.observations.solutions[-_MOST_COMPARED // candidates.shape[1] :])
         return prospects._replace(gains=np.where(is_new[:, None], prospects.gains, -1))
 
     def get_state(self) -> dict[str, Array]:

@@ -16,7 +16,7 @@ from qdfast.emitters.models.picking import pick
 from qdfast.emitters.models.steering import steered
 
 _TRAINING_STEPS, _MUTANTS, _DRAWS = 30, 12, 4
-_FULL_EFFORT_WIDTH = 50
+_FULL_EFFORT_WIDTH = 36
 """With more inputs and measures than this, it trains less and tries fewer candidates."""
 _REACH, _CLIMB = (0.2, 25), (0.015, 1.0)
 """The ends of how far it steers, in cells, and of a step uphill, where each range is 1."""

@@ -123,16 +123,18 @@ class Network:
 
 def _refitted(weights: Array, terms: Array, targets: Array) -> Array:
     """Least squares in which rows count less the worse they fit, so that a cliff does not tilt the rest."""
-    for _ in range(_REFITS):
-        misses = targets - terms @ weights
-        sizes = np.square(misses).mean(axis=1, keepdims=True)
-        trust = 1 / np.sqrt(1 + sizes / (np.quantile(sizes, 0.25) + 1e-12))
-        rows = terms * trust
+    # The first fits only have to find the rows that fit badly, so they may skip some.
+    for stride in *[max(1, len(terms) // (4 * len(weights)))] * (_REFITS - 1), 1:
+        sizes = np.square(targets[::stride] - terms[::stride] @ weights).mean(axis=1, keepdims=True)
+        trust = 1 / np.sqrt(
+            1 + sizes / (np.partition(sizes, quarter := len(sizes) // 4, axis=0)[quarter] + 1e-12)
+        )
+        rows = terms[::stride] * trust
         gram = (rows.T @ rows).astype(float)
         if not np.isfinite(gram).all():
             break
         np.einsum("ii->i", gram)[:] += _RIDGE * (len(rows) + gram.diagonal())
-        weights = np.linalg.solve(gram, rows.T @ (targets * trust)).astype(np.float32)
+        weights = np.linalg.solve(gram, rows.T @ (targets[::stride] * trust)).astype(np.float32)
     return weights
 
 

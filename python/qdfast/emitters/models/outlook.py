@@ -9,7 +9,7 @@ from qdfast.archives import CellArchive, GridArchive
 from qdfast.emitters.models.base import Layout, best_of_each
 from qdfast.emitters.models.picking import Prospects
 
-_FEWEST_SCORES = 5
+_FEWEST_SCORES, _MOST_SAMPLED = 5, 4096
 _FEW_MEASURES = 8
 """With more, a look-up is dear, and nearly every place is at some edge of the map."""
 
@@ -39,6 +39,7 @@ def empty_cell_level(archive: CellArchive, objectives: Floats) -> Floats:
     offset = archive.objective_form.flipped(np.atleast_1d(archive.qd_score_offset))
     if not len(objectives):
         return offset
+    objectives = objectives[:: len(objectives) // _MOST_SAMPLED + 1]
     objectives = objectives if (penalties := are_penalties(objectives)).all() else objectives[~penalties]
     tenth = len(objectives) // 10
     poor, good = np.partition(objectives, tenth, axis=0)[tenth], objectives.max(axis=0)

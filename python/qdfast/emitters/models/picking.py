@@ -1,5 +1,6 @@
 """Picks a batch from candidates whose gains overlap."""
 
+import heapq
 from typing import NamedTuple
 
 import numpy as np
@@ -25,22 +26,23 @@ def pick(prospects: Prospects, count: int, *, taken: int = 0) -> Array:
     The first few are `taken` already. A candidate with a negative gain is picked only if no other is left.
     """
     _, cells = np.unique(prospects.cells, return_inverse=True)
-    worth, values, picked = np.ones(cells.size), prospects.gains.sum(axis=1), list[int]()
+    worth, picked = np.ones(cells.size), list[int]()
     # Never quite all, so that the best still come first once every cell has had a pick.
     shares = prospects.chance * 0.999 / cells.shape[1]
 
     def take(row: int) -> None:
         np.subtract.at(worth, cells[row], worth[cells[row]] * shares[row])
-        values[row] = -np.inf
 
     for row in range(taken):
         take(row)
+    queue = [(-value, row) for row, value in enumerate(prospects.gains[taken:].sum(axis=1).tolist(), taken)]
+    heapq.heapify(queue)
     while len(picked) < count:
         # Values only fall, so one that is the highest and up to date is the best of all.
-        row = int(values.argmax())
+        negated, row = heapq.heappop(queue)
         value = float(prospects.gains[row] @ worth[cells[row]])
-        if values[row] > 0 and value < 0.999 * values[row]:
-            values[row] = value
+        if negated < 0 and value < -0.999 * negated:
+            heapq.heappush(queue, (-value, row))
         else:
             take(row)
             picked.append(row)

@@ -9,6 +9,7 @@ from qdfast.emitters.models.mutants import log_uniform
 from qdfast.emitters.models.outlook import Outlook
 
 _MOST_OUTPUTS, _STEPS = 24, 4
+_DAMPING = 1e-4
 _INSIDE = -0.02
 """Where a broken limit is steered to."""
 
@@ -82,7 +83,8 @@ def follow_slopes(
             is_free = ~((at_low & (heading < 0)) | (at_high & (heading > 0)))
             move, ascent = _split(slopes[:, held] * is_free[:, None], gaps, uphill * is_free)
 
-        rates = lengths / _norms(ascent)
+        # The damping lets a little of `uphill` through, which is no reason for a full step.
+        rates = lengths / (_norms(ascent) + 50 * _DAMPING * _norms(uphill))
         if step:  # Barzilai and Borwein 1988, but never so long as to leave a peak that has been reached
             rates = np.minimum(rates, 3 * _norms(last_climb) / _norms(ascent))
             bend = ((last_ascent - ascent) * last_climb).sum(axis=1)
@@ -97,7 +99,7 @@ def _split(slopes: Floats, gaps: Floats, uphill: Floats) -> tuple[Floats, Floats
     """The shortest move that closes the gaps, and the part of `uphill` that leaves them alone."""
     gram = np.nan_to_num(slopes @ slopes.mT, posinf=0, neginf=0)
     diagonal = np.einsum("rii->ri", gram)
-    diagonal += 1e-4 * diagonal + 1e-6
+    diagonal += _DAMPING * diagonal + 1e-6
     amounts = np.linalg.solve(gram, np.stack([gaps, np.matvec(slopes, uphill)], axis=2))
     move, sideways = (amounts.mT @ slopes).transpose(1, 0, 2)
     return move, uphill - sideways
