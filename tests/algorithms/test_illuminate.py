@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import qdfast as qd
-from small_forms import Problem
+from small_forms import BOUNDS, Problem
 
 BOX = {"bounds": [(0, 1)] * 6, "ranges": [(0, 1)] * 2, "dims": (6, 6), "seed": 0}
 GUIDED = [qd.GaussianProcessEmitter, qd.NetworkEmitter, qd.NeighbourEmitter]
@@ -60,6 +60,23 @@ def test_units_do_not_matter():
     }
     found = qd.illuminate(restated, **box, minimize=True, evaluations=100).archive.data("objective")
     assert found.sum() / -1e200 == pytest.approx(score(usual()), rel=0.03)
+
+
+@pytest.mark.parametrize("cells", [{"dims": {"a": 3, "b": 5, "c": 4}}, {"cells": 30}])
+def test_the_order_of_the_names_does_not_matter(cells):
+    ranges = {"a": (0, 1), "b": qd.Real(log=True), "c": (-1, 1)}
+
+    def evaluate(x):
+        return x["drop"] / x["rate"], {"a": x["drop"], "b": x["rate"], "c": np.sin(x["depth"] + x["drop"])}
+
+    def trials(names, step):
+        given = {
+            "bounds": dict(list(BOUNDS.items())[::step]),
+            "ranges": {name: ranges[name] for name in names},
+        }
+        return qd.illuminate(evaluate, **given, **cells, evaluations=120, batch_size=40, seed=0).trials()
+
+    np.testing.assert_equal(trials("abc", 1), trials("cab", -1))
 
 
 @pytest.mark.parametrize("failure", [np.nan, -1e9])

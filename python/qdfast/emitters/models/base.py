@@ -36,9 +36,9 @@ def centre_and_scale(outputs: Floats) -> tuple[Floats, Floats]:
 
 
 def best_of_each(groups: Array, merits: Floats) -> Array:
-    """The row with the highest merit in each group, by ascending group. Of equal ones it is the first."""
+    """The row with the highest merit in each group, or the first of equals. They keep their order."""
     order = np.lexsort((-merits, groups))
-    return order[np.unique(groups[order], return_index=True)[1]]
+    return np.sort(order[np.unique(groups[order], return_index=True)[1]])
 
 
 def are_new(rows: Floats, others: Floats) -> Array:

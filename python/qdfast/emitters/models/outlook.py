@@ -50,7 +50,8 @@ def empty_cell_level(archive: CellArchive, objectives: Floats) -> Floats:
 class Outlook:
     """A "merit" is the objective, or a sum of several whose weights are drawn anew for each outlook.
 
-    A "place" is the measures on a scale where each range runs from 0 to 1.
+    A "place" is the measures on a scale where each range runs from 0 to 1. They are sorted by name, so that
+    the order in which the user gave them has no effect.
     """
 
     def __init__(self, archive: CellArchive, rng: np.random.Generator) -> None:
@@ -64,14 +65,18 @@ class Outlook:
         self.floor = float(self._level @ self.weights)
         self.leaders = best_of_each(stored["index"], merits := objectives @ self.weights)
         """The rank of the best elite of each filled cell."""
-        self._filled, self._merits = stored["index"][self.leaders], merits[self.leaders]
+        self._by_cell = self.leaders[stored["index"][self.leaders].argsort()]
+        self._filled, self._merits = stored["index"][self._by_cell], merits[self._by_cell]
 
-        self._logs, self._learned = np.array(form.logs), np.flatnonzero(form.learned)
+        self._to_given, self._to_sorted = form.order, np.argsort(form.order)
+        self._logs = np.array(form.logs)[self._to_sorted]
+        self._learned = np.flatnonzero(np.array(form.learned)[self._to_sorted])
         self._low, high = self._on_scale(archive.present_ranges.T)
         self._width = high - self._low
-        # However many measures there are, the elites are taken to span a few dimensions.
-        sides = archive.dims if isinstance(archive, GridArchive) else archive.cells ** (1 / min(form.dim, 4))
-        self.cell_size = np.broadcast_to(1 / sides, form.dim)
+        if isinstance(archive, GridArchive):
+            self.cell_size = 1 / archive.dims[self._to_sorted]
+        else:  # however many measures there are, the elites are taken to span a few dimensions
+            self.cell_size = np.full(form.dim, archive.cells ** (-1 / min(form.dim, 4)))
 
     def places(self, measures: Floats) -> Floats:
         """Outliers are drawn in, or they would be all that a model learns."""
@@ -84,7 +89,9 @@ class Outlook:
     def measures(self, places: Floats) -> Floats:
         """The inverse of `places`."""
         measures = self._low + self._width * np.nan_to_num(places).clip(-1, 2)
-        return np.asarray(np.exp(measures, out=measures, where=self._logs) if self._logs.any() else measures)
+        if self._logs.any():
+            np.exp(measures, out=measures, where=self._logs)
+        return np.asarray(measures.take(self._to_given, axis=1))
 
     def tamed(self, objectives: Floats) -> Floats:
         """Those far below any elite are drawn in likewise."""
@@ -95,7 +102,7 @@ class Outlook:
 
     def cells(self, places: Floats) -> Array:
         """Beyond a learned range they have negative numbers, and so count as empty."""
-        cells = self.archive.store.index_of(np.ascontiguousarray(self.measures(places)))
+        cells = self.archive.store.index_of(self.measures(places))
         if not 0 < len(self._learned) <= _FEW_MEASURES:
             return cells
         beyond = np.floor(np.nan_to_num(places[:, self._learned]).clip(-1, 1)).astype(np.int64)
@@ -106,8 +113,8 @@ class Outlook:
         """The merit that each cell has now."""
         if not len(self._filled):
             return np.full(cells.shape, self.floor)
-        at = self._filled.searchsorted(cells).clip(max=len(self._filled) - 1)
-        return np.where(self._filled[at] == cells, np.maximum(self._merits[at], self.floor), self.floor)
+        at, is_filled = self._find(cells)
+        return np.where(is_filled, np.maximum(self._merits[at], self.floor), self.floor)
 
     def some_leaders(self, most: int, rng: np.random.Generator) -> Floats:
         """The solutions of the best elites of so many random cells."""
@@ -115,12 +122,13 @@ class Outlook:
 
     def mates_for(self, places: Floats, rng: np.random.Generator) -> Floats:
         """The solution of an elite for each place. Up to half are from a few cells away."""
-        at = rng.integers(len(self._filled), size=len(places))
+        ranks = rng.choice(self.leaders, len(places))
         if self.measure_dim <= _FEW_MEASURES:
-            cells = self.cells(places + 1.5 * self.cell_size * rng.standard_normal(places.shape))
-            near = self._filled.searchsorted(cells).clip(max=len(self._filled) - 1)
-            at = np.where((self._filled[near] == cells) & (rng.random(len(at)) < 0.5), near, at)
-        return self.archive.store.fields(["solution"], self.leaders[at])["solution"]
+            at, is_filled = self._find(
+                self.cells(places + 1.5 * self.cell_size * rng.standard_normal(places.shape))
+            )
+            ranks = np.where(is_filled & (rng.random(len(at)) < 0.5), self._by_cell[at], ranks)
+        return self.archive.store.fields(["solution"], ranks)["solution"]
 
     def prospects(self, means: Floats, errors: Floats, layout: Layout, draws: int) -> Prospects:
         """The expected joint improvement (Kent et al. 2023) of normal predictions, from so many `draws`."""
@@ -138,7 +146,13 @@ class Outlook:
         gains = gains if len(self._filled) else np.ones_like(gains)
         return Prospects(cells, np.nan_to_num(gains * chance[:, None] / draws), np.nan_to_num(chance))
 
+    def _find(self, cells: Array) -> tuple[Array, Array]:
+        """Where each cell is among the filled ones, and whether it is."""
+        at = self._filled.searchsorted(cells).clip(max=len(self._filled) - 1)
+        return at, self._filled[at] == cells
+
     def _on_scale(self, measures: Floats) -> Floats:
+        measures = measures.take(self._to_sorted, axis=1)
         return np.where(self._logs, np.log(measures.clip(1e-300)), measures) if self._logs.any() else measures
 
 
