@@ -9,7 +9,7 @@ import time
 import tracemalloc
 import warnings
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from functools import cache, partial
 from types import ModuleType
 
@@ -177,6 +177,53 @@ def predicted(each_seed: Callable) -> Rows:
         yield [name, *(f"{each:.0f}" for each in figures[:3]), *(f"{each:.0%}" for each in figures[3:])]
 
 
+def form_cases(seed: int) -> dict[str, tuple[Callable, dict]]:
+    """The arm of eight joints in each form: its function, and its options."""
+    arm, rng = standard.arm(8).evaluate, np.random.default_rng(seed)
+
+    def failing(x, mark):
+        return np.where(np.abs(x[:, 2:5] - 0.5).max(axis=1) > 0.2, mark, arm(x)[0]), arm(x)[1]
+
+    def constrained(x):
+        return qd.Result(
+            *arm(x), violation=np.column_stack([np.square(x - 0.55).sum(axis=1) - 0.15, x[:, 0] - x[:, 1]])
+        )
+
+    return {
+        "Two constraints": (constrained, {}),
+        "Most of the box fails": (partial(failing, mark=np.nan), {}),
+        "The same, marked by -1e9": (partial(failing, mark=-1e9), {}),
+        "Noise of 0.02": (lambda x: tuple(rng.normal(each, 0.02) for each in arm(x)), {"noisy": True}),
+        "Two objectives": (
+            lambda x: (np.column_stack([arm(x)[0], 1 - np.abs(x - 0.2).mean(axis=1)]), arm(x)[1]),
+            {"objectives": 2, "qd_score_offset": [0, 0]},
+        ),
+        "Unknown ranges": (arm, {"ranges": None}),
+        "Eight asynchronous workers": (arm, {"workers": 8, "executor": ThreadPoolExecutor(8)}),
+        "None of these": (arm, {}),
+    }
+
+
+def form_scores(name: str, seed: int) -> list[float]:
+    scores, plain = [], standard.arm(8)
+    for method, multiple in (qd.illuminate, 1), (qd.map_elites, 1), (qd.map_elites, 10):
+        evaluate, options = form_cases(seed)[name]
+        given = plain.for_qdfast() | {"evaluate": evaluate, "dims": (10, 10)} | options
+        archive = method(**given, evaluations=multiple * SMALL.budget, seed=seed).archive
+        if archive.noisy:
+            archive = qd.rescore(archive, plain.evaluate, samples=1)
+        archive = archive.rebin((10, 10), ranges=plain.ranges)
+        scores.append(
+            archive.stats.qd_score if "objectives" in options else archive.data("objective").clip(0).sum()
+        )
+    return scores
+
+
+def forms(each_seed: Callable) -> Rows:
+    for name in form_cases(0):
+        yield [name, *(f"{each:.1f}" for each in np.median(each_seed(partial(form_scores, name)), axis=0))]
+
+
 def cost_of(genes: int, measures: int, budget: int) -> float:
     """The seconds for an evaluation, less those in the function."""
     mixing, spent = np.random.default_rng(0).normal(0, genes**-0.5, (genes, measures)), [0.0]
@@ -255,6 +302,7 @@ def main() -> None:
             ],
             predicted(each_seed),
         ),
+        "forms": (["Form", "`illuminate`, 500", "`map_elites`, 500", "5,000"], forms(each_seed)),
         "cost": (["Genes", "Measures", "Budget of 100", "1,000", "20,000"], cost()),
         "memory": (["Budget", "Peak of Python and NumPy", "Time each, while traced"], memory()),
     }

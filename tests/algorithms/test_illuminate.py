@@ -155,6 +155,20 @@ def test_a_warm_start_teaches_the_models():
     assert len(warm.archive) >= len(earlier.archive) + 6
 
 
+def test_an_emitter_observes_each_result_of_a_warm_start_once():
+    class Watching(qd.GaussianEmitter):
+        def observe(self, results):
+            seen.append(results.objective)
+
+    seen, archive = [], qd.GridArchive(solution_dim=6, dims=(3, 3), ranges=BOX["ranges"])
+    earlier = qd.map_elites(
+        lambda x: (np.where(x[:, 0] > 0.7, np.nan, x[:, 1]), x[:, :2]), **BOX, evaluations=30
+    )
+    qd.Search(archive, [Watching()], bounds=BOX["bounds"]).warm_start([earlier, earlier.archive])
+    assert all(map(len, seen))
+    np.testing.assert_equal(np.sort(np.concatenate(seen)), np.sort(earlier.trials()["objective"]))
+
+
 def test_an_edited_function_is_learned_afresh(path):
     def mirrored(x):
         return hill(x)[0], 1 - hill(x)[1]
@@ -259,6 +273,31 @@ def test_a_predicted_map_is_finer_marked_and_near_the_truth(path):
     for earlier in predicted, predicted.to_pandas():
         with pytest.raises(ValueError, match="this map is predicted"):
             qd.illuminate(hill, **BOX, warm_start=earlier)
+    with pytest.raises(ValueError, match="this map is predicted"):
+        qd.Search(predicted, [qd.GaussianEmitter()], bounds=BOX["bounds"])
+
+
+def test_whole_number_measures_are_predicted_as_such():
+    def counted(x):
+        return x[:, 2], np.column_stack([(3 * x[:, 0]).round(), x[:, 1]])
+
+    search = qd.map_elites(counted, bounds=[(0, 1)] * 3, dims=(4, 4), evaluations=60, seed=0)
+    predicted = qd.predict_map(search)
+    assert (predicted.dims.tolist(), set(predicted.data("measures")[:, 0])) == ([4, 10], {0, 1, 2, 3})
+
+
+def test_a_predicted_map_knows_the_constraints_of_a_warm_start_or_is_refused():
+    def limited(x):
+        return qd.Result(x[:, 0] + x[:, 2], x[:, :2], violation=x[:, 0] - 0.5)
+
+    options = BOX | {
+        "dims": (3, 3),
+        "warm_start": qd.map_elites(limited, **BOX, evaluations=40),
+        "generations": 0,
+    }
+    assert qd.predict_map(qd.illuminate(limited, **options)).data("solution")[:, 0].max() < 0.52
+    with pytest.raises(ValueError, match="has kept none"):
+        qd.predict_map(qd.map_elites(limited, **options))
 
 
 @pytest.mark.parametrize(
@@ -272,6 +311,7 @@ def test_a_predicted_map_takes_the_forms(forms):
     elites = predicted.data()
     objectives, _, violation = map(np.array, zip(*map(problem.truth, problem.solutions(elites)), strict=True))
     assert np.median(np.abs(elites["objective"] - objectives.squeeze())) < 0.05
+    assert "several" not in forms or qd.plot.fronts(predicted).get_xlabel().startswith("predicted")
     assert "constrained" not in forms or (violation <= 0).all(axis=1).mean() > 0.9
 
 

@@ -15,7 +15,7 @@ _MOST_FOR_PROCESSES = 5000
 _EVALUATIONS_PER_CELL, _FEWEST_CELLS = 5, 16
 _SMALLEST_POPULATION, _LARGEST_POPULATION = 8, 32
 _FEWEST_FOR_BOTH_KINDS = 4
-"""Of plain variation. The scheduler decides their real sizes."""
+"""A batch size at which there are both emitters of plain variation. The scheduler sets their real sizes."""
 _FIRST_SHARE = 8
 """The starting share of the model that suits the budget. Each other emitter has 1."""
 

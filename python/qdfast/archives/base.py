@@ -130,7 +130,7 @@ class Archive(Translator, Stored):
     @property
     def is_predicted(self) -> bool:
         """Whether its elites' results come from `predict_map`, and are no evaluations."""
-        return PREDICTED in self.extras.fields
+        return PREDICTED in self.extras.fields and bool(self.data(PREDICTED).any())
 
     @property
     def qd_score_offset(self) -> Any:

@@ -20,10 +20,10 @@ from qdfast.emitters.variation import GAUSSIAN_SHARE
 from qdfast.space import Space
 
 _MOST_NUMBERS, _FEWEST_ROWS = 1 << 18, 256
-"""Results with many genes or measures are remembered in fewer rows."""
+"""It remembers up to so many genes and measures in all, but at least so many results."""
 _MOST_AWAITED = 256
 _MOST_COMPARED = 1 << 16
-"""Genes of earlier results. The more genes a solution has, the less likely it is to come up twice."""
+"""It looks for repeats among so many of the latest genes, since long solutions seldom come up twice."""
 
 
 class GuidedEmitter(Flexible):

@@ -76,9 +76,8 @@ def fronts(
     )
     ax.legend()
     for axis, place in zip((ax.xaxis, ax.yaxis), shown, strict=True):
-        write_plainly(
-            axis, f"{form.labels[place]} ({'lower' if form.minimize[place] else 'higher'} is better)"
-        )
+        name = f"predicted {form.labels[place]}" if source.is_predicted else form.labels[place]
+        write_plainly(axis, f"{name} ({'lower' if form.minimize[place] else 'higher'} is better)")
     bar = ax.figure.colorbar(dots, ax=ax).ax.yaxis
     write_plainly(bar, measures.label(measure))
     mark_values(bar, measures.variable(measure))

@@ -13,6 +13,7 @@ from qdfast.archives import Archive
 from qdfast.emitters import BuiltIn, Emitter, ObjectEmitter, Results, VariationEmitter
 from qdfast.emitters.built_in import is_flexible
 from qdfast.emitters.guided import GuidedEmitter
+from qdfast.emitters.models.observations import Observations
 from qdfast.search.evaluation.jobs import Job, Share
 from qdfast.search.gain import GainScheduler
 from qdfast.search.own_parts import class_name, settings_of
@@ -36,7 +37,7 @@ class EmitterGroup:
                 )
         self.given: list[Emitter] = given
         self.scheduler = None if scheduler is None else checks.instance("scheduler", scheduler, Scheduler)
-        if type(scheduler) is GainScheduler:
+        if isinstance(scheduler, GainScheduler):
             self.scheduler = GainScheduler(**scheduler.settings)
         self._own_rows = sum(emitter.rows for emitter in given if isinstance(emitter, BuiltIn))
         checks.fits_memory("a batch of solutions", 8 * self.rows * space.dim)
@@ -74,6 +75,11 @@ class EmitterGroup:
     def rows(self) -> int:
         """The solutions in a batch, apart from those of the user's own emitters."""
         return self.scheduler.rows if isinstance(self.scheduler, GainScheduler) else self._own_rows
+
+    @property
+    def observations(self) -> list[Observations]:
+        """What each model-guided emitter remembers."""
+        return [each.observations for each in self._guided.values()]
 
     def snap(self, solutions: Floats) -> Floats:
         for emitter in self.given:

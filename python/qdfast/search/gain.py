@@ -23,8 +23,8 @@ _MEMORY_BATCHES, _LEAST_MEMORY = 3, 80
 _RESERVED = 0.15
 """The part of each batch that goes by the starting shares, so that every emitter can still prove itself."""
 _DOUBT = 4
-"""An emitter's rate counts the starting shares like so many evaluations."""
-_NEW = 2
+"""Until an emitter has had about so many evaluations, its starting share counts more than its gains."""
+_STATUS_OF_NEW_CELL = 2
 
 
 class GainScheduler(Frozen, Scheduler):
@@ -52,6 +52,9 @@ class GainScheduler(Frozen, Scheduler):
             None if grow_to is None else checks.integer("grow_to", grow_to, self.batch_size, MAX_BATCH)
         )
         self._start_tally(0)
+
+    def __init_subclass__(cls) -> None:
+        raise TypeError("a search would not call a subclass of GainScheduler; subclass qd.Scheduler instead")
 
     def __repr__(self) -> str:
         return (
@@ -87,7 +90,10 @@ class GainScheduler(Frozen, Scheduler):
             self._start_tally(len(emitters))
 
     def allot(self, ready: list[int]) -> dict[int, int]:
-        """The number of solutions to ask of each of the `ready` emitters that gets any."""
+        """The number of solutions to ask of each of the `ready` emitters that gets any.
+
+        Each is owed its share of every batch. What it cannot be given now, it is still owed.
+        """
         size, owed, counts = self.rows, self._tally["owed"], np.zeros(len(self._emitters), int)
         owed[ready] += size * self._present_shares(ready)
         flexible = [index for index in ready if is_flexible(self._emitters[index])]
@@ -98,7 +104,6 @@ class GainScheduler(Frozen, Scheduler):
             if is_due and (counts.sum() + rows <= size or not counts.any()):
                 counts[index] = rows
         if flexible and (left := size - counts.sum()) > 0:
-            # Whole rows, in proportion to what is owed. The rest stays owed.
             claims = (owed[flexible] - owed[flexible].mean() + left / len(flexible)).clip(0)
             counts[flexible] = claims * left / claims.sum()
             for _ in range(size - counts.sum()):
@@ -150,7 +155,7 @@ class GainScheduler(Frozen, Scheduler):
         archive = self._archive
         if not (len(added) and isinstance(archive, CellArchive)):
             return np.ones(len(added))
-        is_new, gains = added.status == _NEW, added.value
+        is_new, gains = added.status == _STATUS_OF_NEW_CELL, added.value
         if archive.objective_form.count > 1:  # values are shares of the objectives' spans
             gains = gains + is_new / 4
         else:

@@ -45,7 +45,7 @@ class Parts(NamedTuple):
 
 def class_name(part: Emitter | Scheduler | None) -> str | None:
     """None unless the part is the user's own."""
-    if part is None or type(part) is GainScheduler or (isinstance(part, BuiltIn) and not part.is_changed):
+    if part is None or isinstance(part, GainScheduler) or (isinstance(part, BuiltIn) and not part.is_changed):
         return None
     return part.name if isinstance(part, _Absent) else type(part).__name__
 
@@ -63,7 +63,7 @@ def settings_of(emitter: Emitter) -> State:
 
 def scheduler_settings(scheduler: Scheduler | None) -> State | str | None:
     """Those of the built-in scheduler, or the name of the user's own."""
-    return scheduler.settings if type(scheduler) is GainScheduler else class_name(scheduler)
+    return scheduler.settings if isinstance(scheduler, GainScheduler) else class_name(scheduler)
 
 
 def assemble(

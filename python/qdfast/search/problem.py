@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qdfast.archives import Archive
+from qdfast.archives.extras import NOT_REAL
 from qdfast.emitters import Emitter
 from qdfast.search.breeding import Breeder, Crossover, Mutate, first_rows
 from qdfast.search.emitter_group import EmitterGroup
@@ -34,6 +35,8 @@ def proposer_for(
 ) -> Proposer:
     """The archive learns the form of the solutions, too."""
     bounds, x0, initial, mutate, crossover, codec = problem
+    if archive.is_predicted:
+        raise ValueError(NOT_REAL)
     if mutate is None:
         if crossover is not None or codec is not None:
             raise TypeError(

@@ -10,9 +10,10 @@ from qdfast._base import checks, users_code
 from qdfast._base.checks import Array, Floats
 from qdfast.archives import Archive
 from qdfast.archives.columns import add_columns
-from qdfast.archives.extras import PREDICTED, VIOLATION
+from qdfast.archives.extras import NOT_REAL, PREDICTED, VIOLATION
 from qdfast.archives.store import failed_rows
 from qdfast.emitters import Results
+from qdfast.emitters.models.base import are_new
 from qdfast.search.engine import Engine
 from qdfast.search.evaluation.jobs import FIELD_PREFIX, MEASURE_PREFIX, Columns, Job
 from qdfast.search.evaluation.results import OBJECTIVES, Result, with_prefix
@@ -68,8 +69,9 @@ def results_of(archive: Archive, engine: Engine | None, *, as_samples: bool) -> 
 
 def take_over(engine: Engine, sources: Sequence[Earlier]) -> None:
     left_out, example = 0, ""
-    if any(PREDICTED in earlier.table for earlier in sources):
-        raise ValueError("warm_start needs real results, and this map is predicted; qd.rescore evaluates it")
+    if any(np.any(earlier.table.get(PREDICTED, False)) for earlier in sources):
+        raise ValueError(NOT_REAL)
+    added = []
     for earlier in sources:
         solutions, is_within = _solutions(engine, earlier.table)
         is_inside = is_within.all(axis=1)
@@ -81,11 +83,22 @@ def take_over(engine: Engine, sources: Sequence[Earlier]) -> None:
             )
         if is_inside.any():
             checked = engine.result_form().checked(_result(engine.archive, earlier), len(solutions))
-            _add(engine, solutions[is_inside], {name: column[is_inside] for name, column in checked.items()})
+            inside = {name: column[is_inside] for name, column in checked.items()}
+            added.append(_add(engine, solutions[is_inside], inside))
+    _show_to_emitters(engine, added)
     if left_out:
         users_code.warn(
             f"the warm start leaves out {left_out:,} earlier results outside this search's bounds{example}"
         )
+
+
+def _show_to_emitters(engine: Engine, added: list[Results]) -> None:
+    """A search's elites are among its trials too, which tell more. Only under noise is a repeat news."""
+    shown = np.empty((0, engine.space.dim))
+    for results in sorted(added, key=len, reverse=True):
+        if len(news := results[are_new(results.solution, shown) | engine.archive.noisy]):
+            engine.emitters.observe(news)
+            shown = np.vstack([shown, news.solution])
 
 
 def _finished_rows(job: Job, archive: Archive) -> Earlier:
@@ -115,8 +128,8 @@ def _finished_rows(job: Job, archive: Archive) -> Earlier:
     )
 
 
-def _add(engine: Engine, solutions: Floats, results: Columns) -> None:
-    """Failures are left out, since they would count as this search's."""
+def _add(engine: Engine, solutions: Floats, results: Columns) -> Results:
+    """Failures stay out of the archive, since they would count as this search's."""
     measures, fields = engine.learn_form(results)
     objective, violation = results.get(OBJECTIVES, results["objective"]), results.get(VIOLATION)
     _, objective, measures, extra = engine.archive.checked_rows(solutions, objective, measures, fields)
@@ -127,13 +140,17 @@ def _add(engine: Engine, solutions: Floats, results: Columns) -> None:
         measures[kept],
         None if extra is None else extra.reshape(len(kept), -1)[kept],
     )
+    columns = {name: np.asarray(column) for name, column in fields.items()}
+    outcome = np.zeros(len(kept), np.int32), np.full(len(kept), -np.inf)
+    added = Results(
+        _BEFORE_ANY_BATCH, solutions, objective, measures, columns, *outcome, constraints=violation
+    )
     violation = violation[kept] if violation is not None and kept.any() else None
-    status, value = engine.archive.store.add(rows, violation)
-    seen = Results(_BEFORE_ANY_BATCH, *rows[:3], {}, status, value, constraints=violation)
+    added.status[kept], added.value[kept] = engine.archive.store.add(rows, violation)
     if violation is not None:
-        seen.violation = engine.take_violations(rows, violation)
-    seen.fields = {name: np.asarray(column)[kept] for name, column in fields.items()}
-    engine.emitters.observe(seen)
+        added.violation = np.full(len(kept), np.inf)
+        added.violation[kept] = engine.take_violations(rows, violation)
+    return added
 
 
 def _result(archive: Archive, earlier: Earlier) -> Result:

@@ -8,7 +8,10 @@ from qdfast._base.checks import Array, Floats
 
 
 class Layout(NamedTuple):
-    """The columns of a model's outputs. A limit is a constraint or the failures, and is kept below 0."""
+    """The columns of a model's outputs.
+
+    There is a limit for each constraint, and one for failing. A solution is usable if none is above 0.
+    """
 
     objectives: slice
     measures: slice

@@ -1,5 +1,7 @@
 """The results that a model learns from."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from qdfast._base import checks
@@ -8,6 +10,8 @@ from qdfast.emitters.models.base import Layout, are_new
 from qdfast.emitters.models.outlook import Outlook, are_penalties
 
 _COLUMNS = ("solution", "objective", "measures", "violation")
+_KEPT = -np.inf
+"""Stands for a constraint that a result has kept, by an unknown margin."""
 
 
 class Observations:
@@ -24,6 +28,10 @@ class Observations:
     def solutions(self) -> Floats:
         return self._columns["solution"]
 
+    @property
+    def measures(self) -> Floats:
+        return self._columns["measures"]
+
     def add(self, solution: Floats, objective: Floats, measures: Floats, violation: Floats | None) -> None:
         """The objectives are as maximised, and the violation has a column for each constraint."""
         violation = np.empty((len(solution), 0)) if violation is None else violation
@@ -31,17 +39,23 @@ class Observations:
         for name, rows in zip(_COLUMNS, (solution, objective, measures, violation), strict=True):
             old, new = self._columns[name], (rows[:, None] if rows.ndim == 1 else rows)[usable]
             # The numbers of measures and of constraints may show only after some failures.
-            width, blank = max(old.shape[1], new.shape[1]), 0 if name == "violation" else np.nan
+            width, blank = max(old.shape[1], new.shape[1]), _KEPT if name == "violation" else np.nan
             rows = np.vstack([_widened(part, width, blank) for part in (old, new)])
             earliest, surplus = self.capacity // 4, max(len(rows) - self.capacity, 0)
             rows[surplus : surplus + earliest] = rows[:earliest]
             self._columns[name] = rows[surplus:]
         self.seen += len(solution)
 
+    def add_unseen(self, columns: Mapping[str, Floats]) -> None:
+        """Those rows of a store, of the trials or of another's state whose solutions it lacks."""
+        rows = are_new(columns["solution"], self.solutions) if len(self) else slice(None)
+        violation = columns["violation"][rows] if "violation" in columns else None
+        self.add(columns["solution"][rows], columns["objective"][rows], columns["measures"][rows], violation)
+
     def outputs(self, outlook: Outlook) -> tuple[Floats, Layout]:
         """What a model should give for each solution, with NaN where that is unknown."""
         objective, violation = self._columns["objective"], self._columns["violation"]
-        measures = _widened(self._columns["measures"], outlook.measure_dim, np.nan)
+        measures = _widened(self.measures, outlook.measure_dim, np.nan)
         is_whole = np.isfinite(objective).all(axis=1) & np.isfinite(measures).all(axis=1)
         is_whole &= ~are_penalties(objective)
         is_infeasible = (violation > 0).any(axis=1)
@@ -82,5 +96,7 @@ def _as_limit(violation: Floats) -> Floats:
     sizes = np.abs(violation[np.isfinite(violation) & (violation != 0)])
     unit, largest = (np.median(sizes), sizes.max()) if len(sizes) else (1.0, 1.0)
     scaled = np.arcsinh(violation.clip(-largest, largest) / unit / 3) * 3
+    if ((violation < 0) & (violation != _KEPT)).any():
+        return np.where(violation == _KEPT, np.nan, scaled)
     # If all that is feasible has a violation of 0, it would seem to lie on the brink.
-    return np.asarray(scaled if (violation < 0).any() else np.where(violation == 0, -0.5, scaled))
+    return np.where(violation <= 0, -0.5, scaled)

@@ -48,7 +48,10 @@ def empty_cell_level(archive: CellArchive, objectives: Floats) -> Floats:
 
 
 class Outlook:
-    """A "merit" is the objective, or a sum of several whose weights are drawn anew for each outlook.
+    """An archive as an emitter sees it for one batch: what each cell holds, and what it would take to beat.
+
+    A "merit" is the objective, or a sum of several whose weights are drawn anew for each outlook. The
+    `floor` is the merit of an empty cell.
 
     A "place" is the measures on a scale where each range runs from 0 to 1. They are sorted by name, so that
     the order in which the user gave them has no effect.
@@ -94,7 +97,7 @@ class Outlook:
         return np.asarray(measures.take(self._to_given, axis=1))
 
     def tamed(self, objectives: Floats) -> Floats:
-        """Those far below any elite are drawn in likewise."""
+        """Objectives far below any elite are raised, or they would be all that a model learns."""
         if not len(self._filled):
             return objectives
         depth = (self._level - objectives) / self._spread
@@ -107,6 +110,7 @@ class Outlook:
             return cells
         beyond = np.floor(np.nan_to_num(places[:, self._learned]).clip(-1, 1)).astype(np.int64)
         side = beyond @ 3 ** np.arange(len(self._learned))
+        # A different number for each edge cell and each side of it.
         return np.where(side == 0, cells, ~((cells + 7919 * side) % 2**62))
 
     def to_beat(self, cells: Array) -> Floats:

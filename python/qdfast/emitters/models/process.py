@@ -1,4 +1,7 @@
-"""Gaussian process regression (Rasmussen and Williams 2006, chapters 2 and 5)."""
+"""Gaussian process regression. Equation numbers are those of Rasmussen and Williams 2006.
+
+The `amounts` are their alpha: how much of each known row's kernel goes into a prediction.
+"""
 
 import numpy as np
 
