@@ -115,6 +115,7 @@ class GainScheduler(Frozen, Scheduler):
         return {index: int(counts[index]) for index in ready if counts[index]}
 
     def credit(self, emitter: int, results: Results) -> None:
+        """Count what one emitter's rows have gained. The search calls this."""
         gains, tally = self._gains(results[results.status > 0]), self._tally
         with np.errstate(over="ignore"):
             gain = min(gains.sum(), 1e290)
