@@ -127,4 +127,5 @@ def slow_script(folder, *forms):
 
     more = {"mutate": lambda parent, rng: noted("mutated", mutate(parent, rng))} if "objects" in forms else {}
     running = {"workers": 4, "checkpoint": Path(folder, "run.npz"), "on_change": "keep"}
-    return problem.run(evaluate_one=evaluate_one, batch_size=64, **running, **more)
+    method = qd.illuminate if "illuminate" in forms else qd.map_elites
+    return problem.run(method, evaluate_one, batch_size=64, **running, **more)

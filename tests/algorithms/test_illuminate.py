@@ -83,12 +83,11 @@ def test_the_order_of_the_names_does_not_matter(cells):
 def test_failures_and_penalties_are_learned(failure):
     def fragile(x):
         objective, measures = hill(x)
-        return np.where(x[:, 0] > 0.55, failure, objective), measures
+        return np.where(measures[:, 0] > 0.45, failure, objective), measures
 
-    trials = qd.illuminate(fragile, **BOX, evaluations=120).trials()
-    is_good = trials["solution"][:, 0] <= 0.55
-    assert is_good[40:].mean() > 0.7
-    assert hill(trials["solution"][is_good])[1][:, 0].max() > 0.67  # it still goes near the edge
+    found = qd.illuminate(fragile, **BOX, evaluations=100).archive.data("objective").clip(0).sum()
+    nearest_to_peak = np.meshgrid([1 / 6, 2 / 6, 0.45], [1 / 6, 2 / 6, 3 / 6, 4 / 6, 0.7, 5 / 6])
+    assert found > 0.97 * hill(np.stack(nearest_to_peak, axis=2).reshape(-1, 2))[0].sum()
 
 
 def test_a_tiny_feasible_region_is_found_before_any_measure_is_known():

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import approx_fprime
+from scipy.stats import norm
 
 import qdfast as qd
 from qdfast.emitters.models import process
@@ -108,8 +109,8 @@ def test_prospects_are_the_expected_joint_improvement(mean, error, rng):
     archive = qd.GridArchive(solution_dim=1, dims=[4], ranges=[(0, 1)])
     archive.add(np.zeros((3, 1)), [1, 3, 2], [0.1, 0.3, 0.9])
     outlook, layout = Outlook(archive, rng), ONE_OF_EACH._replace(limits=slice(2, 3))
-    prospects = outlook.prospects(np.array([[*mean, 0]]), np.array([[*error, 1]]), layout, 1000)
-    expected = models.joint_improvement(mean, error, archive.boundaries[0], [1, 3, 0, 2]) / 2
+    prospects = outlook.prospects(np.array([[*mean, -1]]), np.array([[*error, 1]]), layout, 1000)
+    expected = models.joint_improvement(mean, error, archive.boundaries[0], [1, 3, 0, 2]) * norm.cdf(1)
     assert prospects.gains.sum() / outlook.weights[0] == pytest.approx(expected, rel=0.01)
 
 

@@ -140,7 +140,11 @@ def test_a_method_refuses_by_name_what_it_cannot_support(method, form):
 
 @pytest.mark.parametrize(
     "forms",
-    [("named", "constrained", "noisy", "learned"), ("objects", "several", "minimize", "fields")],
+    [
+        ("named", "constrained", "noisy", "learned"),
+        ("objects", "several", "minimize", "fields"),
+        ("named", "constrained", "illuminate"),
+    ],
     ids="-".join,
 )
 def test_on_four_workers_a_kill_costs_only_the_running_calls(forms, tmp_path):

@@ -10,6 +10,8 @@ from qdfast.emitters.models.base import Layout, best_of_each
 from qdfast.emitters.models.picking import Prospects
 
 _FEWEST_SCORES, _MOST_SAMPLED = 5, 4096
+_FAIR_CHANCE = 0.75
+"""Of being usable. Below it, a gain falls steeply."""
 _FEW_MEASURES = 8
 """With more, a look-up is dear, and nearly every place is at some edge of the map."""
 
@@ -147,7 +149,11 @@ class Outlook:
         lead = ((means[:, layout.objectives] @ self.weights)[:, None] - self.to_beat(cells)) / error
         gains = error * (lead * ndtr(lead) + np.exp(-lead * lead / 2) / np.sqrt(2 * np.pi))
         chance = ndtr(-means[:, layout.limits] / errors[:, layout.limits]).prod(axis=1)
-        gains = gains if len(self._filled) else np.ones_like(gains)
+        if len(self._filled):
+            # An empty cell is worth so much that a slim chance of it would draw every pick into failing.
+            gains *= np.minimum(1, chance / _FAIR_CHANCE)[:, None] ** 8
+        else:
+            gains = np.ones_like(gains)
         return Prospects(cells, np.nan_to_num(gains * chance[:, None] / draws), np.nan_to_num(chance))
 
     def _find(self, cells: Array) -> tuple[Array, Array]:
