@@ -133,7 +133,12 @@ def test_penalties_are_told_from_poor_scores(rng):
         are_penalties(np.append(scores, [-1e9] * 200 + [-1e3, -1.7e308])[:, None]).tolist()
         == [False] * 50 + [True] * 202
     )
-    for plain in -np.exp(12 * scores), scores.round(), np.append(scores, 2 + 1e-9 * scores[:9]):
+    for plain in (
+        -np.exp(12 * scores),
+        scores.round(),
+        np.append(-1 - scores, 1e-9 * scores[:9]),
+        (scores > 0.3) + 1e-6 * scores - 3,
+    ):
         assert not are_penalties(plain[:, None]).any()
 
 

@@ -140,6 +140,7 @@ class OneCall:
             "noisy": self._noisy,
         }
         earlier = self.earlier_archive.get("sizes", self.earlier_archive)
+        # A checkpoint keeps the cells that it began with.
         if most_cells and dims is None and cells is None and ranges is not None:
             dims, centroids = earlier.get("dims"), earlier.get("centroids")
             if centroids is not None:
@@ -153,12 +154,9 @@ class OneCall:
             sizes["most_cells"] = earlier.get("most_cells", most_cells)
         if ranges is None and dims is None:
             return PendingArchive(settings, sizes)
-        # A checkpoint keeps the cells that it began with.
         saved = self._centroids if dims is None else None
-        if saved is not None and saved.shape == (
-            cells or min(DEFAULT_CELLS, most_cells or DEFAULT_CELLS),
-            Measures(ranges).dim,
-        ):
+        count = cells or min(DEFAULT_CELLS, most_cells or DEFAULT_CELLS)
+        if saved is not None and saved.shape == (count, Measures(ranges).dim):
             own: State = {"metric": metric, "follow": earlier["follow"]}
             return CVTArchive(**settings, **own, ranges=ranges, centroids=saved)
         return cell_archive(settings, ranges, None, dims=dims, **sizes)

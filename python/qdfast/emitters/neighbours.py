@@ -41,19 +41,15 @@ class NeighbourEmitter(GuidedEmitter):
         features, store = self.features, outlook.archive.store
         if len(outlook.leaders) < _ALIKE // 2:
             return self.scattered(count, outlook.archive, rng)
-        ranks = (
-            outlook.leaders
-            if len(outlook.leaders) <= _MOST_ELITES
-            else rng.choice(outlook.leaders, _MOST_ELITES, replace=False)
-        )
+        ranks = outlook.leaders
+        if len(ranks) > _MOST_ELITES:
+            ranks = rng.choice(ranks, _MOST_ELITES, replace=False)
         elites = store.fields(["objective", "measures"], ranks)
-        merits, places = (
-            elites["objective"].reshape(len(ranks), -1) @ outlook.weights,
-            outlook.places(elites["measures"]),
-        )
+        merits = elites["objective"].reshape(len(ranks), -1) @ outlook.weights
+        places = outlook.places(elites["measures"])
         anchors, targets = _aims(outlook, places, merits, count, rng)
         places, targets = places / outlook.cell_size, targets / outlook.cell_size
-        if outlook.measure_dim > _MOST_MEASURES:
+        if outlook.measure_dim > _MOST_MEASURES:  # too many to fit with so few neighbours
             view = rng.standard_normal((outlook.measure_dim, _MOST_MEASURES)) / np.sqrt(outlook.measure_dim)
             places, targets = places @ view, targets @ view
 
@@ -62,23 +58,10 @@ class NeighbourEmitter(GuidedEmitter):
         solutions = store.fields(["solution"], ranks[used])["solution"]
         inputs = features.encode(solutions)
         origins = inputs[copies[:, 0]]
-        steps = inputs[copies] - origins[:, None]
-        alike = np.arange(count)[:, None], np.argsort(np.vecdot(steps, steps), axis=1)[:, :_ALIKE]
-        steps, near = steps[alike], near[alike]
-
-        weights, leftover = _local_fit(places[near], targets)
-        better = np.matvec(leftover, merits[near])
-        better /= np.linalg.norm(better, axis=1, keepdims=True) + 1e-100
-        climb, boldness, noise = rng.random((3, count, 1))
-        mixing = _MIXING * rng.standard_normal(near.shape) / np.sqrt(near.shape[1])
-        weights += boldness * np.matvec(leftover, _CLIMB * climb * better + mixing)
-        scatter = np.sqrt(np.square(leftover @ steps).mean(axis=(1, 2)))[:, None]
-        moved = (
-            origins
-            + np.vecmat(weights, steps)
-            + _NOISE * noise * scatter * rng.standard_normal(origins.shape)
-        )
-        return features.with_numbers(solutions[copies[:, 0]], moved)
+        ways = inputs[copies] - origins[:, None]
+        alike = np.arange(count)[:, None], np.argsort(np.vecdot(ways, ways), axis=1)[:, :_ALIKE]
+        steps = _steps(ways[alike], places[near[alike]], merits[near[alike]], targets, rng)
+        return features.with_numbers(solutions[copies[:, 0]], origins + steps)
 
 
 def _aims(
@@ -108,6 +91,22 @@ def _neighbourhoods(places: Floats, anchors: Array, rng: np.random.Generator) ->
         near[:, 0] = some
         found.append(near)
     return np.vstack(found)
+
+
+def _steps(ways: Floats, places: Floats, merits: Floats, targets: Floats, rng: np.random.Generator) -> Floats:
+    """From each anchor to its child, given the `ways` from it to its neighbours.
+
+    A step goes to the fit at the target, on towards the neighbours that are better than fitted, and a little
+    at random.
+    """
+    weights, leftover = _local_fit(places, targets)
+    better = np.matvec(leftover, merits)
+    better /= np.linalg.norm(better, axis=1, keepdims=True) + 1e-100
+    climb, boldness, noise = rng.random((3, len(ways), 1))
+    mixing = _MIXING * rng.standard_normal(merits.shape) / np.sqrt(merits.shape[1])
+    weights += boldness * np.matvec(leftover, _CLIMB * climb * better + mixing)
+    scatter, fitted = np.sqrt(np.square(leftover @ ways).mean(axis=(1, 2)))[:, None], np.vecmat(weights, ways)
+    return np.asarray(fitted + _NOISE * noise * scatter * rng.standard_normal(fitted.shape))
 
 
 def _local_fit(places: Floats, targets: Floats) -> tuple[Floats, Floats]:

@@ -19,16 +19,17 @@ _FEW_MEASURES = 8
 def are_penalties(objectives: Floats) -> Array:
     """Whether each row has an objective such as -1e9, which stands for a failure and not for a score.
 
-    Those lie below a gap that is a hundred times as wide as the span of all the values above it.
+    Those lie below a gap that is a hundred times as wide as any value above it is far from 0.
     """
     found = np.zeros(len(objectives), bool)
     for column in objectives.T:
         values = np.unique(column[np.isfinite(column)]) / 2  # so that no difference overflows
-        # Half of the different values must lie above the gap, since the very best may be nearly equal.
+        # Half of the different values must lie above the gap, since the very best may be nearly 0.
         lower = values[: min(len(values) // 2, max(len(values) - _FEWEST_SCORES, 0))]
         if len(lower):
             upper = values[1 : len(lower) + 1]
-            found |= column / 2 <= lower[(upper - lower) / 100 > values[-1] - upper].max(initial=-np.inf)
+            is_below_gap = (upper - lower) / 100 > np.maximum(np.abs(upper), abs(values[-1]))
+            found |= column / 2 <= lower[is_below_gap].max(initial=-np.inf)
     return found
 
 
