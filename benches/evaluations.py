@@ -268,7 +268,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*")
     parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--bop-seeds", type=int, default=5, help="each takes pyribs about an hour")
+    parser.add_argument("--bop-seeds", type=int, default=5, help="each takes pyribs half an hour")
     options = parser.parse_args()
 
     def each_seed(job: Callable, seeds: int = options.seeds) -> list:
