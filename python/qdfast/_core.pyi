@@ -8,9 +8,10 @@ type _Floats = NDArray[np.float64]
 type _Bytes = NDArray[np.uint8]
 type _Indices = NDArray[np.int64]
 type _Batch = tuple[_Floats, _Floats, _Floats, _Bytes | None]
-type _Outcome = tuple[NDArray[np.int32], _Floats]
+type _Outcome = dict[str, NDArray[Any]]
 type _Entries = tuple[_Floats, _Floats, _Floats]
 type _Rule = tuple[float | None, float | None] | tuple[int, int, bool, list[int]]
+type _Contest = int | tuple[bool, float] | tuple[bool, float, tuple[float, int, float] | None]
 type _Scale = tuple[_Floats, Sequence[bool], Sequence[bool], bool]
 type _Damage = tuple[int, bool, float]
 
@@ -19,6 +20,7 @@ __all__ = [
     "MAX_EXACT_DIVERSITY_ITEMS",
     "MAX_FRONT_SIZE",
     "MAX_IMAGE_SIDE",
+    "MAX_NEIGHBOURS",
     "MAX_OBJECTIVES",
     "MAX_RESIDUAL_WEIGHT",
     "MAX_VORONOI_POINTS",
@@ -38,14 +40,17 @@ __all__ = [
     "arm_reach",
     "arm_reached_targets",
     "arm_targets",
+    "branch",
     "derive_key",
     "fill_normal",
     "get_num_threads",
     "hypervolume",
     "keep_solid",
     "limit_instructions",
+    "log_density",
     "note_extents",
     "pareto_front",
+    "pareto_standings",
     "pure_diversity",
     "rasterize",
     "select_cover",
@@ -64,6 +69,7 @@ MAX_IMAGE_SIDE: int
 MAX_RESIDUAL_WEIGHT: float
 MOST_EVEN_MEASURES: int
 MAX_FRONT_SIZE: int
+MAX_NEIGHBOURS: int
 MAX_OBJECTIVES: int
 PARENTS_PER_GUIDE: int
 
@@ -84,6 +90,12 @@ class Archive:
         scale: _Scale | None,
         distinct: bool,
     ) -> Archive: ...
+    @staticmethod
+    def neighbours(
+        sizes: tuple[int, int], measure_dim: int, rule: _Contest, count: int, scale: _Scale | None
+    ) -> Archive: ...
+    def replace_with(self, other: Archive) -> None: ...
+    def to_unit(self, measures: _Floats) -> _Floats | None: ...
     def __len__(self) -> int: ...
     def kept(self) -> int: ...
     def totals(self) -> tuple[int, float, float, int, float, float, int, int]: ...
@@ -188,6 +200,15 @@ def select_cover(
     reached: NDArray[np.int32], conditions: int, bonus: _Floats, size: int, decay: float
 ) -> _Indices: ...
 def pareto_front(points: _Floats, objectives: int) -> _Indices: ...
+def pareto_standings(points: _Floats, objectives: int, group: int) -> _Floats: ...
+def log_density(points: _Floats, queries: _Floats, dim: int) -> _Floats: ...
+def branch(
+    rule: tuple[_Floats, _Floats, bool, int],
+    origins: tuple[_Floats, _Floats],
+    weights: _Floats,
+    key: int,
+    children: _Floats,
+) -> None: ...
 def hypervolume(points: _Floats, reference: _Floats) -> float: ...
 def total_violation(violation: _Floats, units: _Floats) -> _Floats: ...
 def get_num_threads() -> int: ...

@@ -18,6 +18,16 @@ MAKERS = {
     "annealed": lambda **more: MAKERS["grid"](learning_rate=0.1, threshold_min="auto", **more),
     "cvt": lambda **more: qd.CVTArchive(solution_dim=3, centroids=50, ranges=UNIT, **more),
     "voronoi": lambda **more: qd.VoronoiArchive(solution_dim=3, measure_dim=2, capacity=40, **more),
+    "proximity": lambda **more: qd.ProximityArchive(
+        solution_dim=3, measure_dim=2, novelty_threshold=0.08, k_neighbors=3, local_competition=True, **more
+    ),
+    "novel share": lambda **more: qd.ProximityArchive(
+        solution_dim=3, measure_dim=2, novel_share=0.01, ranges="auto", **more
+    ),
+    "dns": lambda **more: qd.DNSArchive(solution_dim=3, measure_dim=2, capacity=40, **more),
+    "sliding": lambda **more: qd.SlidingBoundariesArchive(
+        solution_dim=3, dims=(8, 8), ranges=UNIT, remap_frequency=70, buffer_capacity=150, **more
+    ),
     "custom": lambda **more: BestPerCell(solution_dim=3, measure_dim=2, capacity=64, **more),
 }
 CORNERS = np.array([[0.0, 0], [0, 1], [1, 0], [1, 1]])

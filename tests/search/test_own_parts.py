@@ -28,7 +28,7 @@ class Positive(qd.GaussianEmitter):
 
 
 class Greedy(qd.Strategy):
-    def update(self, noise, order):
+    def update(self, noise, order, parents):
         self.mean += self.sigma[:, None] * noise[np.arange(len(noise)), order[:, 0]]
         self.sigma *= 0.8
 

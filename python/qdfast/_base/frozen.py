@@ -1,6 +1,6 @@
 """Refuses edits that would otherwise be ignored."""
 
-from typing import TYPE_CHECKING, ClassVar, NoReturn
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
 
 class Frozen:
@@ -18,6 +18,20 @@ class Frozen:
             if is_unkept or (name in self.fixed and name in vars(self)):
                 refuse_edit(self, name)
             object.__setattr__(self, name, value)
+
+
+class Described(Frozen):
+    """A built-in part that a file can make again from its `kind` and its `fixed` settings."""
+
+    kind: ClassVar[str]
+    """Names the class in files, so it never changes."""
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{name}={getattr(self, name)!r}' for name in self.fixed)})"
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {"kind": self.kind} | {name: getattr(self, name) for name in self.fixed}
 
 
 def refuse_edit(owner: object, name: str) -> NoReturn:

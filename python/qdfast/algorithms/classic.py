@@ -7,13 +7,15 @@ import numpy as np
 from qdfast._base import checks
 from qdfast.algorithms.one_call import OneCall, Options
 from qdfast.archives import PendingArchive, VoronoiArchive
-from qdfast.archives.cells import Dims, ThresholdMin
+from qdfast.archives.cells import ThresholdMin
+from qdfast.archives.grid import Dims
 from qdfast.archives.measures import Measures
 from qdfast.emitters import BuiltIn, CMAEmitter, GaussianEmitter, IsoLineEmitter, ObjectEmitter
 from qdfast.emitters.built_in import check_sigma, per_gene
 from qdfast.search import Evaluate, Search
 from qdfast.space import Limits
 
+POPULATION = 32
 _VARIES_NUMBERS = "CMA-ES varies numbers"
 
 
@@ -106,8 +108,7 @@ def cma_mae(
         threshold_min: The lowest useful objective. "auto" keeps it below the elites as they change.
     """
     call = OneCall(bounds, options)
-    call.refuse("cma_mae", _VARIES_NUMBERS, mutate=None)
-    call.refuse("cma_mae", "a cell's threshold follows one exact objective", noisy=False, objectives=1)
+    refuse_for_thresholds(call, "cma_mae")
     return call.run(
         evaluate, call.cell_archive(ranges, dims, cells, metric, learning_rate, threshold_min), _cma(call)
     )
@@ -133,17 +134,9 @@ def voronoi_elites(
         metric: "hamming" is the share of measures that differ. "cosine" compares their directions.
     """
     call = OneCall(bounds, options)
-    call.refuse("voronoi_elites", "it has no cells to keep several solutions in", noisy=False, objectives=1)
-    # A checkpoint of 0.1.0 goes on without the two things that it lacked.
+    # A checkpoint of 0.1.0 goes on without the two things that it lacked: this, and learned ranges.
     own = {"capacity": capacity, "metric": metric, "distinct": call.earlier_archive.get("distinct", True)}
-    if ranges is None and call.earlier_archive.get("ranges", "auto") is not None:
-        ranges = "auto"
-    if measure_dim is None and (ranges is None or isinstance(ranges, str)):
-        return call.run(
-            evaluate, PendingArchive(call.archive_settings, own), variation_emitters(call, call.new_rows())
-        )
-    measure_dim = Measures(ranges).dim if measure_dim is None else measure_dim
-    archive = VoronoiArchive(**call.archive_settings, measure_dim=measure_dim, ranges=ranges, **own)
+    archive = call.distance_archive("voronoi_elites", ranges, measure_dim, own)
     return call.run(evaluate, archive, variation_emitters(call, call.new_rows()))
 
 
@@ -164,14 +157,10 @@ def variation_emitters(call: OneCall, size: int) -> list[BuiltIn]:
     return [line, GaussianEmitter(sigma=sigma, batch_size=wide)] if wide else [line]
 
 
+def refuse_for_thresholds(call: OneCall, method: str) -> None:
+    call.refuse(method, _VARIES_NUMBERS, mutate=None)
+    call.refuse(method, "a threshold follows one exact objective", noisy=False, objectives=1)
+
+
 def _cma(call: OneCall) -> list[BuiltIn]:
-    """Instances of about 32, which together give exactly the batch size."""
-    size = checks.integer("batch_size", call.new_rows(), 2)
-    instances = max(1, round(size / 32))
-    each, larger = divmod(size, instances)
-    groups = (each, instances - larger), (each + 1, larger)
-    return [
-        CMAEmitter(sigma=call.options.get("sigma"), batch_size=rows, instances=count)
-        for rows, count in groups
-        if count
-    ]
+    return call.strategy_emitters(CMAEmitter, call.new_rows(), POPULATION)

@@ -1,4 +1,4 @@
-"""What `illuminate` and the classic algorithms share: options, and the defaults that follow from them."""
+"""What the one-call algorithms share: options, and the defaults that follow from them."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -12,9 +12,11 @@ from qdfast.algorithms.earlier import earlier_state
 from qdfast.algorithms.sizes import LARGEST_BATCH, batch_size_for, start_size_for
 from qdfast.archives import Archive, CellArchive, CVTArchive, FieldSpecs, PendingArchive
 from qdfast.archives.base import Offset
-from qdfast.archives.cells import FRONT_SIZE, Dims, ThresholdMin, saved_centroids
-from qdfast.archives.choosing import DEFAULT_CELLS, cell_archive
+from qdfast.archives.cells import FRONT_SIZE, ThresholdMin
+from qdfast.archives.choosing import cell_archive, default_centroids, distance_archive
+from qdfast.archives.cvt import saved_centroids
 from qdfast.archives.extents import warn_if_outside
+from qdfast.archives.grid import Dims
 from qdfast.archives.measures import Measures
 from qdfast.archives.objectives import Minimize
 from qdfast.emitters import BuiltIn
@@ -73,6 +75,7 @@ class OneCall:
         state = earlier_state(options.get("checkpoint"), Search.kind)
         self.earlier: State = state.get("settings", {})
         self.earlier_archive: State = self.earlier.get("archive", {})
+        self.earlier_sizes: State = self.earlier_archive.get("sizes", self.earlier_archive)
         scheduler = self.earlier.get("scheduler")
         self.earlier_scheduler: State = scheduler if isinstance(scheduler, dict) else {}
         is_cvt = "centroids" in self.earlier_archive
@@ -139,7 +142,7 @@ class OneCall:
             "front_size": self.options.get("front_size", FRONT_SIZE),
             "noisy": self._noisy,
         }
-        earlier = self.earlier_archive.get("sizes", self.earlier_archive)
+        earlier = self.earlier_sizes
         # A checkpoint keeps the cells that it began with.
         if most_cells and dims is None and cells is None and ranges is not None:
             dims, centroids = earlier.get("dims"), earlier.get("centroids")
@@ -155,11 +158,28 @@ class OneCall:
         if ranges is None and dims is None:
             return PendingArchive(settings, sizes)
         saved = self._centroids if dims is None else None
-        count = cells or min(DEFAULT_CELLS, most_cells or DEFAULT_CELLS)
+        count = cells or default_centroids(most_cells)
         if saved is not None and saved.shape == (count, Measures(ranges).dim):
             own: State = {"metric": metric, "follow": earlier["follow"]}
             return CVTArchive(**settings, **own, ranges=ranges, centroids=saved)
         return cell_archive(settings, ranges, None, dims=dims, **sizes)
+
+    def distance_archive(self, method: str, ranges: Limits | None, measure_dim: int | None, sizes: State) -> Archive:
+        """An archive without cells. The spread of its elites stands in for ranges that are not given."""
+        self.refuse(method, "it has no cells to keep several solutions in", noisy=False, objectives=1)
+        weights: Any = "auto" if ranges is None and self.earlier_archive.get("ranges", "auto") is not None else ranges
+        if measure_dim is None and (weights is None or isinstance(weights, str)):
+            return PendingArchive(self.archive_settings, sizes)
+        measure_dim = Measures(weights).dim if measure_dim is None else measure_dim
+        return distance_archive(self.archive_settings, weights, measure_dim, sizes)
+
+    def strategy_emitters(self, make: Callable[..., BuiltIn], size: int, population: int) -> list[BuiltIn]:
+        """Instances of about this population, which together give exactly `size` solutions."""
+        instances = max(1, round(checks.integer("batch_size", size, 2) / population))
+        each, larger = divmod(size, instances)
+        groups = (each, instances - larger), (each + 1, larger)
+        sigma = self.options.get("sigma")
+        return [make(sigma=sigma, batch_size=rows, instances=count) for rows, count in groups if count]
 
     def run(
         self,

@@ -5,7 +5,7 @@ from typing import Literal, Unpack
 from qdfast.algorithms.classic import variation_emitters
 from qdfast.algorithms.one_call import OneCall, Options
 from qdfast.algorithms.sizes import LARGEST_BATCH, guided_batch_size_for, guided_start_size_for
-from qdfast.archives.cells import Dims
+from qdfast.archives.grid import Dims
 from qdfast.emitters import BuiltIn, CMAEmitter, GaussianProcessEmitter, NeighbourEmitter, NetworkEmitter
 from qdfast.search import Evaluate, GainScheduler, Search
 from qdfast.space import Limits

@@ -10,8 +10,8 @@ from qdfast._base import checks, users_code
 from qdfast._base.checks import Array, Floats
 from qdfast.archives import Archive, CellArchive, CVTArchive, GridArchive
 from qdfast.archives.base import Offset
-from qdfast.archives.cells import Dims
 from qdfast.archives.choosing import DEFAULT_CELLS, MOST_ON_A_GRID, cell_archive
+from qdfast.archives.grid import Dims
 from qdfast.archives.measures import Measures
 from qdfast.archives.rebinning import shared_settings
 from qdfast.search import Search

@@ -6,9 +6,9 @@ from qdfast._base import checks
 from qdfast._base.checks import Array, Floats
 from qdfast._base.threads import one_blas_thread
 from qdfast.archives import CellArchive, GridArchive
-from qdfast.archives.cells import Dims
 from qdfast.archives.columns import MEASURES_ERROR
 from qdfast.archives.extras import PREDICTED
+from qdfast.archives.grid import Dims
 from qdfast.archives.rebinning import exact_twin, fill, rebin
 from qdfast.emitters.models import process
 from qdfast.emitters.models.features import Features

@@ -1,15 +1,31 @@
 """Archives: who competes with whom, and what is kept."""
 
 from qdfast.archives.base import Archive, Stats
-from qdfast.archives.cells import CellArchive, CVTArchive, GridArchive
+from qdfast.archives.cells import CellArchive
 from qdfast.archives.custom import CustomArchive
+from qdfast.archives.cvt import CVTArchive
+from qdfast.archives.distances import DistanceArchive
+from qdfast.archives.dominated import DNSArchive
 from qdfast.archives.extras import FieldSpecs
+from qdfast.archives.grid import GridArchive
 from qdfast.archives.pending import PendingArchive
+from qdfast.archives.proximity import ProximityArchive
+from qdfast.archives.sliding import SlidingBoundariesArchive
 from qdfast.archives.voronoi import VoronoiArchive
 from qdfast.storage import CheckpointError, State, difference
 
 KINDS: dict[str, type[Archive]] = {
-    cls.kind: cls for cls in (GridArchive, CVTArchive, VoronoiArchive, CustomArchive, PendingArchive)
+    cls.kind: cls
+    for cls in (
+        GridArchive,
+        CVTArchive,
+        VoronoiArchive,
+        ProximityArchive,
+        DNSArchive,
+        SlidingBoundariesArchive,
+        CustomArchive,
+        PendingArchive,
+    )
 }
 
 
@@ -25,9 +41,13 @@ __all__ = [
     "CVTArchive",
     "CellArchive",
     "CustomArchive",
+    "DNSArchive",
+    "DistanceArchive",
     "FieldSpecs",
     "GridArchive",
     "PendingArchive",
+    "ProximityArchive",
+    "SlidingBoundariesArchive",
     "Stats",
     "VoronoiArchive",
     "refuse_other_archive",

@@ -124,6 +124,11 @@ class Archive(Translator, Stored):
         """The number of cells, or else the most elites that the archive can hold."""
 
     @property
+    def like_real(self) -> Archive:
+        """Itself, or in place of a pending archive, one of the kind that it will choose."""
+        return self
+
+    @property
     def empty(self) -> bool:
         return not len(self.store)
 
@@ -212,8 +217,7 @@ class Archive(Translator, Stored):
         else:
             genes = checks.floats("solution", solution, (None, self.solution_dim))  # type: ignore[arg-type]
         fields, violation = self.extras.split_violation(extra_fields, len(genes))
-        status, value = self.store.add(self.checked_rows(genes, objective, measures, fields), violation)
-        return {"status": status, "value": value}
+        return self.store.add(self.checked_rows(genes, objective, measures, fields), violation)
 
     def add_single(
         self, solution: Evaluated, objective: ArrayLike, measures: Evaluated, **extra_fields: ArrayLike
@@ -251,7 +255,10 @@ class Archive(Translator, Stored):
         return found if return_type == "dict" else tuple(found[name] for name in names)
 
     def to_pandas(self) -> Any:
-        """A DataFrame of the elites, with columns by name or such as `solution_0`. Needs pandas."""
+        """A DataFrame of the elites, with columns by name or such as `solution_0`. Needs pandas.
+
+        Its `get_field(name)` puts such columns back together, and `iterelites()` gives a dict for each row.
+        """
         return self.data(return_type="pandas")
 
     def to_csv(self, path: PathLike) -> None:
@@ -299,7 +306,7 @@ class Archive(Translator, Stored):
         return np.asarray(self.sample_elites(count, rng=rng)["solution"])
 
     def retrieve(self, measures: Evaluated) -> tuple[NDArray[np.bool_], dict[str, Array]]:
-        """Whether each row's cell is occupied, and its elite; in a Voronoi archive, the nearest elite.
+        """Whether each row's cell is occupied, and its elite; without cells, the nearest elite.
 
         Of a front, it gives the best in the first objective. An empty cell gives NaN, an index of -1, and
         zeros in extra fields.

@@ -87,9 +87,9 @@ def flat_columns(fields: Mapping[str, Array]) -> dict[str, Any]:
 
 
 def to_pandas(fields: Mapping[str, Array]) -> Any:
-    import pandas
+    from qdfast.archives.frame import EliteFrame
 
-    return pandas.DataFrame(flat_columns(fields))
+    return EliteFrame(flat_columns(fields))
 
 
 def write_csv(path: PathLike, fields: Mapping[str, Array]) -> None:

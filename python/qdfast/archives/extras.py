@@ -18,7 +18,7 @@ _STANDARD_FIELDS = ("solution", "objective", "measures", "threshold", "index")
 PREDICTED = "is_predicted"
 """The field that marks the elites of a predicted map."""
 NOT_REAL = "a search needs real results to start from, and this map is predicted; qd.rescore evaluates it"
-VIOLATION = "violation"
+VIOLATION, JACOBIAN = "violation", "jacobian"
 _MAX_ROW_BYTES = 1 << 30
 
 

@@ -77,6 +77,19 @@ class Measures:
             return self.names.index(checks.choice(what, measure, self.names))
         return checks.integer(what, measure, 0, self.dim - 1)
 
+    def at_shares(self, shares: Floats, ranges: Floats) -> Floats:
+        """The measures that lie these shares of the way along their ranges."""
+        (low, high), logs = ranges.T, self.logs
+        points = low + shares * (high - low)
+        points[:, logs] = low[logs] * (high[logs] / low[logs]) ** shares[:, logs]
+        return np.asarray(points)
+
+    def shares_of(self, points: Floats) -> Floats:
+        """The inverse of `at_shares`, for the given ranges."""
+        values = np.vstack([self.box.T, points])
+        values[:, self.logs] = np.log(values[:, self.logs].clip(1e-300))
+        return np.asarray((values[2:] - values[0]) / (values[1] - values[0]))
+
     def fit_cells(self, axis: int, cells: int) -> int:
         """A choice gets a cell for each option, and an integer at most one for each value."""
         variable = self.variable(axis)

@@ -4,12 +4,8 @@ from collections.abc import Mapping
 from typing import Self
 
 from qdfast.archives.base import Archive
-from qdfast.archives.cells import CVTArchive, GridArchive
-from qdfast.archives.choosing import archive_for
-from qdfast.archives.voronoi import VoronoiArchive
+from qdfast.archives.choosing import CHOOSABLE, archive_for
 from qdfast.storage import State
-
-_CHOSEN: dict[str, type[Archive]] = {cls.kind: cls for cls in (GridArchive, CVTArchive, VoronoiArchive)}
 
 
 class PendingArchive(Archive):
@@ -38,6 +34,10 @@ class PendingArchive(Archive):
     @property
     def cells(self) -> int:
         return 1
+
+    @property
+    def like_real(self) -> Archive:
+        return self.stand_in
 
     @property
     def is_plain(self) -> bool:
@@ -72,7 +72,7 @@ class PendingArchive(Archive):
         if not (saved := state["chosen"]):
             super().set_state(state)
             return
-        self.chosen = _CHOSEN[saved["kind"]].from_state(saved)
+        self.chosen = CHOOSABLE[saved["kind"]].from_state(saved)
         if self.solution_form.settings is None:
             self.take_solution_form(self.chosen.solution_form)
         else:  # the search's own form has its codec, and its order of names

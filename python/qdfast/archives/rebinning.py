@@ -8,10 +8,12 @@ import numpy as np
 
 from qdfast._base.checks import Array, Floats
 from qdfast.archives.base import Archive
-from qdfast.archives.cells import CellArchive, CVTArchive, Dims, GridArchive
-from qdfast.archives.choosing import cell_archive
+from qdfast.archives.cells import CellArchive
+from qdfast.archives.choosing import CHOOSABLE, cell_archive
 from qdfast.archives.columns import MEASURES_ERROR, add_columns, estimate_columns
-from qdfast.archives.voronoi import VoronoiArchive
+from qdfast.archives.cvt import CVTArchive
+from qdfast.archives.distances import DistanceArchive
+from qdfast.archives.grid import Dims, GridArchive
 from qdfast.space import Real, Variables
 from qdfast.space.variables import Variable, undescribe
 from qdfast.storage import State
@@ -61,13 +63,13 @@ def rebin(source: Archive, dims: Dims | None, ranges: Any, cells: int | None) ->
 
 def exact_twin(source: Archive) -> Archive:
     """An empty archive with the cells that this one has now, and no noise, thresholds or extra fields."""
-    if isinstance(source, VoronoiArchive):
+    if isinstance(source, DistanceArchive):
         own = {
             "extra_fields": None,
             "ranges": undescribe(source.settings["ranges"]),
             "qd_score_offset": source.qd_score_offset,
         }
-        return VoronoiArchive(**source.settings | own)
+        return CHOOSABLE[source.kind](**source.settings | own)
     if not isinstance(source, CellArchive):
         twin = copy.deepcopy(source)
         twin.clear()
@@ -104,6 +106,7 @@ def shared_settings(source: Archive) -> State:
         "solution_dim": source.solution_dim,
         "qd_score_offset": offset,
         **source.objective_form.settings,
+        **source.precision.settings,
         **own,
     }
 

@@ -61,10 +61,18 @@ def infeasible_rows(violation: Floats) -> NDArray[np.bool_]:
     return np.asarray(violation.max(axis=1) > 0)
 
 
+def best_of_each(groups: Array, merits: Floats) -> Array:
+    """The row with the highest merit in each group, or the first of equals. They keep their order."""
+    order = np.lexsort((-merits, groups))
+    return np.sort(order[np.unique(groups[order], return_index=True)[1]])
+
+
 class Table:
     """Has the methods of `_core.Archive`, and leaves it to a rule in Python who stays."""
 
-    _columns: dict[str, Array]
+    columns: dict[str, Array]
+    """The elites, followed by any rows in reserve."""
+    size: int
     _failures: int
     _infeasible: int
     _min_ever: float
@@ -81,21 +89,21 @@ class Table:
         vars(self).update(state, _adding=threading.RLock())
 
     def __len__(self) -> int:
-        return len(self._columns["objective"])
+        return self.size
 
     def totals(self) -> Totals:
-        objective = self._columns["objective"]
+        objective = self.columns["objective"][: self.size]
         count, total, best = len(objective), math.fsum(objective), float(objective.max(initial=-np.inf))
         return Totals(count, total, best, count, total, count, self._failures, self._infeasible)
 
     def kept(self) -> int:
-        return len(self)
+        return len(self.columns["objective"])
 
     def lowest_ever(self) -> list[float]:
         return [self._min_ever]
 
     def best(self) -> int | None:
-        return int(self._columns["objective"].argmax()) if len(self) else None
+        return int(self.columns["objective"][: self.size].argmax()) if len(self) else None
 
     def past(self) -> State:
         return {
@@ -104,60 +112,75 @@ class Table:
             "objective_min_ever": self._min_ever,
         }
 
-    def add(self, batch: Rows, violation: Floats | None) -> tuple[NDArray[np.int32], Floats]:
+    def add(self, batch: Rows, violation: Floats | None) -> dict[str, Array]:
         offered, failed = self._as_columns(batch), failed_rows(*batch[:3], violation)
         valid = ~failed if violation is None else ~(failed | infeasible_rows(violation))
         status, value = np.zeros(len(valid), np.int32), np.full(len(valid), -np.inf)
         with self._adding:
             if valid.any():
                 pool = {
-                    name: np.concatenate([kept, offered[name][valid]]) for name, kept in self._columns.items()
+                    name: np.concatenate([kept, offered[name][valid]]) for name, kept in self.columns.items()
                 }
-                survivors, status[valid], value[valid] = self._rule(pool, slice(len(self), None))
-                self._columns = {name: column[survivors] for name, column in pool.items()}
-                self._min_ever = float(self._columns["objective"].min(initial=self._min_ever))
+                survivors, status[valid], value[valid] = self._rule(pool, slice(self.kept(), None))
+                self.keep(pool, survivors)
+                self._min_ever = float(self.columns["objective"][: self.size].min(initial=self._min_ever))
             self._failures += int(failed.sum())
             self._infeasible += int((~valid).sum() - failed.sum())
-        return status, value
+        return {"status": status, "value": value}
 
     def remap(self, measures: Floats) -> None:
-        pool = self._columns | {"measures": measures}
-        survivors = self._rule(pool, slice(0, None))[0] if len(self) else np.zeros(0, int)
-        self._columns = {name: column[survivors] for name, column in pool.items()}
+        pool = {name: column[: self.size] for name, column in self.columns.items()} | {"measures": measures}
+        self.keep(pool, self._rule(pool, slice(0, None))[0] if len(self) else np.zeros(0, int))
+
+    def keep(self, pool: dict[str, Array], rows: Array) -> None:
+        """Hold the rows of the pool that the rule has chosen."""
+        self.columns = {name: column[rows] for name, column in pool.items()}
+        self.size = self.kept() - self.in_reserve()
+
+    def in_reserve(self) -> int:
+        """How many of the last of those rows are no elites."""
+        return 0
+
+    def cells_of(self, ranks: NDArray[np.int64]) -> NDArray[np.int64]:
+        return ranks
 
     def set_extras(self, extras: NDArray[np.uint8], row_bytes: int) -> None:
         self._widths = *self._widths[:2], row_bytes
-        self._columns = self._columns | {"extra": extras}
+        self.columns = self.columns | {"extra": extras}
 
     def clear(self) -> None:
         genes, measures, _ = self._widths
-        self._columns = self._as_columns((np.empty((0, genes)), np.empty(0), np.empty((0, measures)), None))
-        self._failures, self._infeasible, self._min_ever = 0, 0, math.inf
+        self.columns = self._as_columns((np.empty((0, genes)), np.empty(0), np.empty((0, measures)), None))
+        self.size, self._failures, self._infeasible, self._min_ever = 0, 0, 0, math.inf
 
     def restore(self, batch: Rows, elites: int, niches: object, past: State, centroids: object) -> None:
-        self._columns = {name: column.copy() for name, column in self._as_columns(batch).items()}
+        self.columns = {name: column.copy() for name, column in self._as_columns(batch).items()}
+        self.size = checks.integer("the number of elites", elites, 0, self.kept())
         self._failures = checks.integer("failures", past["failures"], 0)
         self._infeasible = checks.integer("infeasible", past["infeasible"], 0)
         self._min_ever = float(past["objective_min_ever"])
 
     def fields(self, names: Sequence[str], ranks: NDArray[np.int64] | None) -> dict[str, Array]:
-        ranks = np.arange(len(self)) if ranks is None else ranks
-        derived: dict[str, Array] = {"index": np.arange(len(self)), "beaten": np.ones(len(self), bool)}
-        derived |= {"threshold": self._columns["objective"], "share_of_minimum": np.zeros(len(self))}
-        columns = self._columns | derived | {"details": np.empty((len(self), 0))}
-        found = {}
-        for name in names:
-            column = columns[name]
-            found[name] = np.full((len(ranks), *column.shape[1:]), _FILLERS.get(name, np.nan), column.dtype)
-            found[name][ranks >= 0] = column[ranks[ranks >= 0]]
+        with self._adding:
+            ranks, count = np.arange(len(self)) if ranks is None else ranks, self.kept()
+            derived: dict[str, Array] = {"beaten": np.ones(count, bool), "details": np.empty((count, 0))}
+            derived |= {"threshold": self.columns["objective"], "share_of_minimum": np.zeros(count)}
+            columns, present, found = self.columns | derived, ranks[ranks >= 0], {}
+            for name in names:
+                rows = self.cells_of(present) if name == "index" else columns[name][present]
+                found[name] = np.full((len(ranks), *rows.shape[1:]), _FILLERS.get(name, np.nan), rows.dtype)
+                found[name][ranks >= 0] = rows
         return found
+
+    def to_unit(self, measures: Floats) -> None:
+        """A table has no scale."""
 
     def locate(self, measures: Floats) -> NDArray[np.int64]:
         from scipy.spatial import KDTree
 
         if not len(self):
             return np.full(len(measures), -1, np.int64)
-        return np.asarray(KDTree(self._columns["measures"]).query(measures)[1], np.int64)
+        return np.asarray(KDTree(self.columns["measures"]).query(measures)[1], np.int64)
 
     def _as_columns(self, batch: Rows) -> dict[str, Array]:
         (solution, objective, measures, extra), (genes, measure_dim, extra_bytes) = batch, self._widths

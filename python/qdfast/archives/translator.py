@@ -15,6 +15,7 @@ from qdfast.archives.columns import Column
 from qdfast.archives.extras import Extras, FieldSpecs, declared
 from qdfast.archives.measures import Measures
 from qdfast.archives.objectives import Objectives
+from qdfast.archives.precision import Precision
 from qdfast.archives.store import Rows, Store
 from qdfast.space import Objects, Variables, Vectors
 from qdfast.space.variables import undescribe
@@ -28,6 +29,7 @@ class Translator(Frozen):
     """The part of `Archive` that checks and encodes what goes in, and decodes what comes out."""
 
     noisy = False
+    precision = Precision()
     learning_rate: float | None
     store: Store
 
@@ -42,7 +44,8 @@ class Translator(Frozen):
     def is_plain(self) -> bool:
         """Whether a function's arrays go into it as they are, with nothing to decode or to repeat."""
         is_encoded = self.solution_form.names or isinstance(self.solution_form, Objects)
-        return self.objective_form.is_plain and not (is_encoded or self.noisy or self.measure_form.choices)
+        needs_more = is_encoded or self.noisy or self.measure_form.choices or self.precision.narrow
+        return self.objective_form.is_plain and not needs_more
 
     @property
     def are_fields_declared(self) -> bool:
@@ -52,6 +55,8 @@ class Translator(Frozen):
         """Show the solutions as a search's function sees them."""
         if form.settings == self.solution_form.settings:
             return
+        if "solution" in self.precision.narrow:
+            raise TypeError("a narrow solution_dtype is for plain vectors, and not for variables or objects")
         if len(self.store) and any(
             each.names or isinstance(each, Objects) for each in (form, self.solution_form)
         ):
@@ -91,6 +96,9 @@ class Translator(Frozen):
             places = checks.floats("measures", measures, (count, self.measure_dim))
         else:
             places = self.measure_form.checked(measures, count)
+        if self.precision.narrow:
+            parts = {"solution": solution, "objective": scores, "measures": places}
+            solution, scores, places = (self.precision.rounded(*each) for each in parts.items())
         return (
             solution,
             scores,
@@ -99,7 +107,8 @@ class Translator(Frozen):
         )
 
     def finite_measures(self, measures: Evaluated) -> Floats:
-        return checks.finite("measures", self.measure_form.checked(measures, None), (None, self.measure_dim))
+        rounded = self.precision.rounded("measures", self.measure_form.checked(measures, None))
+        return checks.finite("measures", rounded, (None, self.measure_dim))
 
     def measures_as_batch(self, measures: Any) -> Evaluated:
         if isinstance(measures, Mapping):
@@ -110,7 +119,10 @@ class Translator(Frozen):
         """These fields of the rows with these ranks, or of all the elites."""
         wanted = {name: self.readers[name] for name in names}
         stored = self.store.fields(list({column.source for column in wanted.values()}), ranks)
-        return {name: column.convert(stored[column.source]) for name, column in wanted.items()}
+        found = {name: column.convert(stored[column.source]) for name, column in wanted.items()}
+        if self.precision.narrow:
+            return {name: self.precision.converted(name, column) for name, column in found.items()}
+        return found
 
     def columns_with(self, own: Mapping[str, Column]) -> dict[str, Column]:
         """How a table of its rows is read, with these columns of the library's own."""

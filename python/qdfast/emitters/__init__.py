@@ -4,9 +4,12 @@ from qdfast.emitters.base import Emitter
 from qdfast.emitters.built_in import BuiltIn
 from qdfast.emitters.cma import CMAEmitter
 from qdfast.emitters.gaussian_process import GaussianProcessEmitter
+from qdfast.emitters.gradient import GradientEmitter
+from qdfast.emitters.gradient_cma import GradientCMAEmitter
 from qdfast.emitters.neighbours import NeighbourEmitter
 from qdfast.emitters.network import NetworkEmitter
 from qdfast.emitters.objects import ObjectEmitter
+from qdfast.emitters.rankers import DensityRanker, DiscountRanker, Ranker
 from qdfast.emitters.results import Results
 from qdfast.emitters.strategies import Strategy
 from qdfast.emitters.variation import GaussianEmitter, IsoLineEmitter, LatticeEmitter, VariationEmitter
@@ -19,6 +22,8 @@ _BUILT_IN = {
         IsoLineEmitter,
         LatticeEmitter,
         CMAEmitter,
+        GradientEmitter,
+        GradientCMAEmitter,
         GaussianProcessEmitter,
         NeighbourEmitter,
         NetworkEmitter,
@@ -35,14 +40,19 @@ def from_settings(settings: State) -> BuiltIn:
 __all__ = [
     "BuiltIn",
     "CMAEmitter",
+    "DensityRanker",
+    "DiscountRanker",
     "Emitter",
     "GaussianEmitter",
     "GaussianProcessEmitter",
+    "GradientCMAEmitter",
+    "GradientEmitter",
     "IsoLineEmitter",
     "LatticeEmitter",
     "NeighbourEmitter",
     "NetworkEmitter",
     "ObjectEmitter",
+    "Ranker",
     "Results",
     "Strategy",
     "VariationEmitter",

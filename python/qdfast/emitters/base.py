@@ -17,6 +17,10 @@ class Emitter(ABC):
 
     needs_elites: ClassVar[bool] = True
     """If set, the emitter is not asked while the archive is empty."""
+    needs_jacobian = False
+    """If set once `ask` has returned, the function must give that batch's Jacobians, and `tell` gets them."""
+    is_under_way = False
+    """While it is set, a `BanditScheduler` keeps asking the emitter. Clear it when a run of yours has ended."""
 
     def setup(self, space: Space, archive: Archive) -> None:  # noqa: B027
         """Prepare for a search. It is called once, when the search is made."""
@@ -29,7 +33,11 @@ class Emitter(ABC):
         """
 
     def tell(self, solution: Floats, objective: Floats, measures: Floats, added: dict[str, Array]) -> None:  # noqa: B027
-        """Learn how that batch did. `added` holds each row's "status" and "value", and any "violation"."""
+        """Learn how that batch did.
+
+        `added` holds each row's "status" and "value", all else that the archive said, and any "violation" and
+        "jacobian". That is of the objective as maximised, and by the genes as the emitter sees them.
+        """
 
     def observe(self, results: Results) -> None:  # noqa: B027
         """See every batch: the start and the other emitters' solutions too, and a warm start as batch -1."""

@@ -2,19 +2,18 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, ClassVar, TypeGuard
+from typing import TYPE_CHECKING, TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from qdfast._base import checks
 from qdfast._base.checks import Floats
-from qdfast._base.frozen import Frozen, refuse_edit
+from qdfast._base.frozen import Described, refuse_edit
 from qdfast.archives import Archive
 from qdfast.emitters.base import Emitter
 from qdfast.space import Space
 from qdfast.space.variables import check_names, refuse_other_names
-from qdfast.storage import State
 
 MAX_BATCH = 10_000_000
 
@@ -22,11 +21,9 @@ Sigma = float | tuple[float, ...] | dict[str, float] | None
 GivenSigma = ArrayLike | Mapping[str, float] | None
 
 
-class BuiltIn(Frozen, Emitter):
+class BuiltIn(Described, Emitter):
     """A search works with a copy of it, so one object can serve any number of searches."""
 
-    kind: ClassVar[str]
-    """Names the class in files, so it never changes."""
     needs_elites = False  # it can start from x0
 
     def __init__(self, batch_size: int) -> None:
@@ -39,17 +36,10 @@ class BuiltIn(Frozen, Emitter):
                 refuse_edit(self, name)
             super().__setattr__(name, value)
 
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({', '.join(f'{name}={getattr(self, name)!r}' for name in self.fixed)})"
-
     @property
     def rows(self) -> int:
         """The solutions that it gives for a batch."""
         return self.batch_size
-
-    @property
-    def settings(self) -> State:
-        return {"kind": self.kind} | {name: getattr(self, name) for name in self.fixed}
 
     @property
     def is_changed(self) -> bool:

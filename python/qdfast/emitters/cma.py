@@ -1,24 +1,26 @@
-"""The emitter of CMA-ME (Fontaine et al. 2020) and CMA-MAE (Fontaine and Nikolaidis 2023)."""
+"""The emitter of CMA-ME (Fontaine et al. 2020), CMA-MAE (Fontaine and Nikolaidis 2023) and their kin."""
 
-import copy
-from typing import Literal, Self
+from typing import Literal
 
 import numpy as np
 
-from qdfast import _core
 from qdfast._base import checks
 from qdfast._base.checks import Array, Floats
-from qdfast.archives import Archive, VoronoiArchive
-from qdfast.emitters.built_in import MAX_BATCH, BuiltIn, GivenSigma, check_sigma, per_gene
+from qdfast.archives import Archive, PendingArchive
+from qdfast.emitters.built_in import GivenSigma, per_gene
+from qdfast.emitters.evolving import EvolvingEmitter, SelectionRule, starting_points
 from qdfast.emitters.folding import Folding
+from qdfast.emitters.instances import Restart
 from qdfast.emitters.margin import Margin
-from qdfast.emitters.rankings import RANKINGS
+from qdfast.emitters.rankers import Ranking
 from qdfast.emitters.reach import LEVELS, best_level
-from qdfast.emitters.strategies import CMA, MOST_FULL_GENES, Strategy
+from qdfast.emitters.strategies import CMA, LMMA, MOST_FULL_GENES, OpenAI, Strategy
 from qdfast.space import Space
 
+_OPENAI_RATE = 0.5
 
-class CMAEmitter(BuiltIn):
+
+class CMAEmitter(EvolvingEmitter):
     """Runs CMA-ES towards what the archive lacks. An instance that stalls restarts from a random elite.
 
     Samples are folded smoothly into the bounds. Where most samples fail and shorter steps do better,
@@ -28,17 +30,15 @@ class CMAEmitter(BuiltIn):
     Args:
         sigma: The starting step in the genes' own units, one number, one a gene, or some by name. The default
             is a tenth of each range.
-        batch_size: Solutions from each instance in a generation; the better half become parents.
-        instances: Independent CMA-ES runs, computed together.
-        ranking: "status" puts new cells first, then improved ones, each by value (CMA-ME). "value" is the
-            default with a learning rate (CMA-MAE) and on a Voronoi archive. "objective" is plain CMA-ES.
-        restart: "no_improvement" also restarts an instance that added nothing. "converged" does not; it
-            is the default with a learning rate, or when ranking by objective.
-        diagonal: Learn a scale for each gene instead of a full matrix. The default above 512 genes.
+        batch_size: Solutions from each instance in a generation.
+        strategy: In place of "cma", "lm_ma" learns a few directions (LM-MA-ES), and "openai" follows an
+            estimated gradient with a fixed sigma (OpenAI-ES). Both are for thousands of genes.
+        diagonal: For "cma": learn a scale for each gene instead of a full matrix. The default above 512 genes.
+        learning_rate: For "openai": Adam's step, in sigmas. The default is 0.5.
     """
 
     kind = "cma"
-    fixed = ("batch_size", "sigma", "instances", "ranking", "restart", "diagonal")
+    fixed = (*EvolvingEmitter.fixed, "strategy", "diagonal", "learning_rate")
 
     def __init__(
         self,
@@ -46,106 +46,105 @@ class CMAEmitter(BuiltIn):
         sigma: GivenSigma = None,
         batch_size: int = 36,
         instances: int = 1,
-        ranking: Literal["status", "value", "objective"] | None = None,
-        restart: Literal["no_improvement", "converged"] | None = None,
+        ranking: Ranking = None,
+        added_first: bool = False,
+        selection: SelectionRule = "half",
+        restart: Restart | None = None,
+        strategy: Literal["cma", "lm_ma", "openai"] = "cma",
         diagonal: bool | None = None,
+        learning_rate: float | None = None,
     ) -> None:
-        super().__init__(checks.integer("batch_size", batch_size, 2))
-        self.sigma = check_sigma("sigma", sigma)
-        self.instances = checks.integer("instances", instances, 1, MAX_BATCH // self.batch_size)
-        self.ranking = checks.choice("ranking", ranking, (None, *RANKINGS))
-        self.restart = checks.choice("restart", restart, (None, "no_improvement", "converged"))
+        rules = added_first, selection, restart
+        super().__init__(checks.integer("batch_size", batch_size, 2), sigma, instances, ranking, rules)
+        self.strategy = checks.choice("strategy", strategy, ("cma", "lm_ma", "openai"))
         self.diagonal = None if diagonal is None else checks.instance("diagonal", diagonal, bool)
+        self.learning_rate = (
+            None if learning_rate is None else checks.positive("learning_rate", learning_rate, 1e3)
+        )
+        for name, owner in ("diagonal", "cma"), ("learning_rate", "openai"):
+            if getattr(self, name) is not None and strategy != owner:
+                raise TypeError(f'{name}= is for strategy="{owner}", and not for "{strategy}"')
+        if strategy == "openai" and self.batch_size % 2:
+            raise ValueError(
+                f'strategy="openai" samples in pairs, so batch_size must be even, got {batch_size}'
+            )
+        if strategy == "openai" and selection == "filter":
+            raise TypeError('strategy="openai" learns from every sample, so it takes no selection="filter"')
 
     @property
     def rows(self) -> int:
         return self.instances * self.batch_size
 
     def make_strategy(self, dim: int) -> Strategy:
-        """The strategy to run on this many genes. Override it to use another than CMA-ES."""
+        """The strategy to run on this many genes. Override it to use one of your own."""
+        if self.strategy == "lm_ma":
+            return LMMA(self.instances, dim, self.batch_size)
+        if self.strategy == "openai":
+            return OpenAI(self.instances, dim, self.learning_rate or _OPENAI_RATE)
         diagonal = dim > MOST_FULL_GENES if self.diagonal is None else self.diagonal
         return CMA(self.instances, dim, self.batch_size, diagonal=diagonal)
 
     def setup(self, space: Space, archive: Archive) -> None:
-        annealed = archive.learning_rate is not None
-        ranking = self.ranking or ("value" if annealed or isinstance(archive, VoronoiArchive) else "status")
-        patient = annealed or ranking == "objective"
-        self._ranking, self._space, self._x0, self._archive = ranking, space, space.x0, archive
-        self._needs_gain = self.restart == "no_improvement" or (self.restart is None and not patient)
-        if ranking == "objective" and archive.objective_form.count > 1:
-            raise TypeError(
-                f'ranking="objective" does not work with objectives={archive.objective_form.count}'
-            )
+        self._space, self._x0, self._archive = space, space.x0, archive
         folding = self._folding = Folding(space, self._starting_steps(space))
-        self._strategy, self._margin = self.make_strategy(folding.dim), None
+        self.start_instances(self.make_strategy(folding.dim), self.batch_size, archive)
+        self._margin = None
         if space.variables and space.variables.is_discrete[folding.free].any():
             self._margin = Margin(
                 space.variables, folding.free, folding.unit, (self.instances, self.batch_size)
             )
         self._tally = np.zeros((2, LEVELS))
         """The first samples after a restart that were tried, and that were valid, with each starting step."""
-        self._restarting, self._was_told = np.ones(self.instances, bool), False
-        self._noise = np.zeros((self.instances, self.batch_size, self._folding.dim))
-
-    def spare(self) -> Self:
-        """Further instances, since a strategy cannot sample again before it has learned."""
-        return copy.copy(self)
+        self._was_told = False
 
     def ask(self, archive: Archive, rng: np.random.Generator) -> Floats:
-        _core.fill_normal(int(rng.integers(2**63)), self._noise)
-        if count := int(self._restarting.sum()):
-            self._strategy.restart(self._restarting, self._folding.samples(self._starts(count, archive, rng)))
-            self._strategy.sigma[self._restarting] *= 0.5 ** best_level(*self._tally)
-        samples = self._strategy.sample(self._noise)
+        def starts(count: int) -> Floats:
+            return self._folding.samples(
+                starting_points(count, archive, self._x0, rng, is_first=not self._was_told)
+            )
+
+        running, strategy = self.running, self.running.strategy
+        running.prepare(starts, rng)
+        if running.restarting.any():
+            strategy.sigma[running.restarting] *= 0.5 ** best_level(*self._tally)
+        samples = strategy.sample(running.noise)
         if self._margin:
-            self._margin.stretch[self._restarting] = 1
-            self._margin.widen(samples, self._strategy.mean)
+            self._margin.stretch[running.restarting] = 1
+            self._margin.widen(samples, strategy.mean)
         solutions = self._folding.solutions(samples.reshape(-1, self._folding.dim))
         return self._space.clip(solutions) if self._margin else solutions
 
     def tell(self, solution: Floats, objective: Floats, measures: Floats, added: dict[str, Array]) -> None:
-        shape = self.instances, self.batch_size
-        status, value = added["status"].reshape(shape), added["value"].reshape(shape)
+        running, strategy = self.running, self.running.strategy
         has_x0 = not self._was_told and self._x0 is not None and np.array_equal(solution[0], self._x0)
         if has_x0:
-            self._noise[0, 0] = 0  # the search put x0, which is the mean, in that sample's place
-        scores = RANKINGS[self._ranking](objective.reshape(*shape, -1)[..., 0], status, value)
-        if "violation" in added:
-            scores = -added["violation"].reshape(shape), *scores
-        earlier_mean = self._strategy.mean.copy() if self._margin else self._strategy.mean
-        self._strategy.update(self._noise, np.lexsort([-score for score in reversed(scores)]))
-        if self._margin:
-            self._margin.correct(self._strategy, earlier_mean)
-        if self._restarting.any() and not self._archive.empty:  # or nothing valid is known to be near
-            first = value[self._restarting].ravel()[int(has_x0) :]
+            running.noise[0, 0] = 0  # the search put x0, which is the mean, in that sample's place
+        if running.restarting.any() and not self._archive.empty:  # or nothing valid is known to be near
+            first = added["value"].reshape(self.instances, -1)[running.restarting].ravel()[int(has_x0) :]
             self._tally[:, best_level(*self._tally)] += np.array([first.size, (first > -np.inf).sum()])
-
-        flat = np.logical_and.reduce([score.max(axis=1) == score.min(axis=1) for score in scores])
-        # Folded many times over, the samples would be uniform whatever the instance has learned.
-        too_wide = (self._strategy.deviations() > self._folding.widths).all(axis=1)
-        gained_nothing = self._needs_gain & ~status.any(axis=1)
-        if "violation" in added:  # an instance that is still closing in on a thin region has had no chance
-            gained_nothing &= (added["violation"].reshape(shape) == 0).mean(axis=1) > 0.25
-        self._restarting, self._was_told = self._strategy.stalled() | flat | too_wide | gained_nothing, True
+        earlier_mean = strategy.mean.copy() if self._margin else strategy.mean
+        running.learn(objective, measures, added)
+        if self._margin:
+            self._margin.correct(strategy, earlier_mean)
+        if self._space.is_boxed:
+            # Folded many times over, the samples would be uniform whatever the instance has learned.
+            running.restarting |= (strategy.deviations() > self._folding.widths).all(axis=1)
+        self._was_told = True
 
     def get_state(self) -> dict[str, Array]:
         own = {
-            "fresh": self._restarting.copy(),
-            "noise": self._noise.copy(),
             "tally": self._tally.copy(),
             "margin": self._folding.margin.copy(),
             "told": np.array(self._was_told),
         }
         return (
-            self._strategy.get_state()
+            self.running.get_state(with_ranker=not isinstance(self._archive, PendingArchive))
             | own
             | ({"stretch": self._margin.stretch.copy()} if self._margin else {})
         )
 
     def set_state(self, state: dict[str, Array]) -> None:
-        self._strategy.set_state(state)
-        self._restarting = checks.shaped("fresh", state["fresh"], self._restarting.shape).astype(bool)
-        self._noise = checks.finite("noise", state["noise"], self._noise.shape).copy()
+        self.running.set_state(state)
         self._tally = checks.finite("tally", state["tally"], self._tally.shape).copy()
         self._folding.margin = checks.finite("margin", state["margin"], (self._folding.dim,)).copy()
         self._was_told = bool(state["told"])
@@ -164,10 +163,3 @@ class CMAEmitter(BuiltIn):
             for each, step in zip(space.variables.variables, steps, strict=True)
         ]
         return np.asarray(np.maximum(steps, least))
-
-    def _starts(self, count: int, archive: Archive, rng: np.random.Generator) -> Floats:
-        """Random elites, or `x0` while there are none. The first instance always begins at `x0`."""
-        if self._x0 is not None and archive.empty:
-            return self._x0[None]
-        starts = archive.draw_parents(count, rng)
-        return starts if self._x0 is None or self._was_told else np.vstack([self._x0, starts[1:]])

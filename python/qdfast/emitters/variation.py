@@ -1,4 +1,4 @@
-"""Emitters that vary elites drawn uniformly from the archive. They run in Rust."""
+"""Emitters that vary elites from the archive. They run in Rust."""
 
 from abc import abstractmethod
 from typing import ClassVar
@@ -10,6 +10,8 @@ from qdfast._base import checks
 from qdfast._base.checks import Floats
 from qdfast.archives import Archive
 from qdfast.emitters.built_in import Flexible, GivenSigma, check_sigma, per_gene
+from qdfast.emitters.parents import MERITS, Parents, winners
+from qdfast.emitters.rankers.base import refuse_several_objectives
 from qdfast.space import Space
 
 GAUSSIAN_SHARE, ISO_SHARE = 0.1, 0.01
@@ -17,20 +19,38 @@ GAUSSIAN_SHARE, ISO_SHARE = 0.1, 0.01
 
 
 class VariationEmitter(Flexible):
-    """On a built-in archive, a search skips `ask` and runs the `operator` on the elites inside the core."""
+    """Gaussian, iso+line and lattice emitters also take this argument.
+
+    Args:
+        parents: By default all elites are equally likely. With "better", each parent has the best objective of
+            four random ones. With "isolated", it has the fewest others near its measures.
+    """
 
     parents_per_child: ClassVar[int] = 1
+
+    def __init__(self, batch_size: int, parents: Parents) -> None:
+        super().__init__(batch_size)
+        self.parents = checks.choice("parents", parents, (None, *MERITS))
+
+    def choose_parents(self, count: int, archive: Archive, rng: np.random.Generator) -> Floats:
+        """The solutions of so many elites. Override it to choose them in a way of your own."""
+        return (
+            winners(self.parents, count, archive, rng) if self.parents else archive.draw_parents(count, rng)
+        )
 
     @abstractmethod
     def operator_on_reals(self, space: Space, count: int) -> _core.Variation:
         """The core's form of this emitter, for so many children, if every gene were real."""
 
     def operator(self, space: Space, count: int | None = None) -> _core.Variation:
+        """On a built-in archive, a search skips `ask` and runs this on the elites inside the core."""
         plain, variables = self.operator_on_reals(space, count or self.batch_size), space.variables
         return plain.on(variables.core) if variables and variables.is_discrete.any() else plain
 
     def setup(self, space: Space, archive: Archive) -> None:
         self.operator(space)  # refuses settings that do not fit the space
+        if self.parents == "better":
+            refuse_several_objectives('parents="better"', archive)
         self._space = space
 
     def ask_for(self, count: int, archive: Archive, rng: np.random.Generator) -> Floats:
@@ -38,7 +58,7 @@ class VariationEmitter(Flexible):
         if archive.empty and space.x0 is not None:
             parents = space.x0[None]
         else:
-            parents = archive.draw_parents(self.parents_per_child * count, rng)
+            parents = self.choose_parents(self.parents_per_child * count, archive, rng)
         children = np.empty((count, space.dim))
         self.operator(space, count).emit(
             checks.floats("the parents", parents, (None, space.dim)), key, children
@@ -56,10 +76,10 @@ class GaussianEmitter(VariationEmitter):
     """
 
     kind = "gaussian"
-    fixed = ("batch_size", "sigma")
+    fixed = ("batch_size", "sigma", "parents")
 
-    def __init__(self, *, sigma: GivenSigma = None, batch_size: int = 128) -> None:
-        super().__init__(batch_size)
+    def __init__(self, *, sigma: GivenSigma = None, batch_size: int = 128, parents: Parents = None) -> None:
+        super().__init__(batch_size, parents)
         self.sigma = check_sigma("sigma", sigma)
 
     def operator_on_reals(self, space: Space, count: int) -> _core.Variation:
@@ -79,13 +99,18 @@ class IsoLineEmitter(VariationEmitter):
     """
 
     kind = "iso_line"
-    fixed = ("batch_size", "iso_sigma", "line_sigma")
+    fixed = ("batch_size", "iso_sigma", "line_sigma", "parents")
     parents_per_child = 2
 
     def __init__(
-        self, *, iso_sigma: GivenSigma = None, line_sigma: float = 0.2, batch_size: int = 128
+        self,
+        *,
+        iso_sigma: GivenSigma = None,
+        line_sigma: float = 0.2,
+        batch_size: int = 128,
+        parents: Parents = None,
     ) -> None:
-        super().__init__(batch_size)
+        super().__init__(batch_size, parents)
         self.iso_sigma = check_sigma("iso_sigma", iso_sigma)
         self.line_sigma = checks.positive("line_sigma", line_sigma)
 
@@ -104,10 +129,12 @@ class LatticeEmitter(VariationEmitter):
     """
 
     kind = "lattice"
-    fixed = ("batch_size", "steps", "rate")
+    fixed = ("batch_size", "steps", "rate", "parents")
 
-    def __init__(self, *, steps: int = 40, rate: float = 0.125, batch_size: int = 400) -> None:
-        super().__init__(batch_size)
+    def __init__(
+        self, *, steps: int = 40, rate: float = 0.125, batch_size: int = 400, parents: Parents = None
+    ) -> None:
+        super().__init__(batch_size, parents)
         self.steps = checks.integer("steps", steps, 1, 2**40)
         self.rate = checks.positive("rate", rate, 1)
 

@@ -1,8 +1,9 @@
-"""Pictures of archives and runs. Each function draws on `ax`, or on a new figure, and returns the axes."""
+"""Pictures of archives and runs. Each but `pairs` draws on `ax`, or on a new figure, and returns the axes."""
 
 from qdfast.plot.archives import heatmap, scatter
-from qdfast.plot.curves import compare, history
+from qdfast.plot.curves import compare, ecdf, history
 from qdfast.plot.fronts import fronts
 from qdfast.plot.images import gallery
+from qdfast.plot.many_measures import pairs, parallel_axes
 
-__all__ = ["compare", "fronts", "gallery", "heatmap", "history", "scatter"]
+__all__ = ["compare", "ecdf", "pairs", "parallel_axes", "fronts", "gallery", "heatmap", "history", "scatter"]

@@ -9,13 +9,13 @@ from matplotlib.colorizer import ColorizingArtist
 
 from qdfast._base import checks
 from qdfast._base.checks import Array, Floats
-from qdfast.archives import Archive, CellArchive, GridArchive
+from qdfast.archives import Archive, CellArchive, GridArchive, SlidingBoundariesArchive
 from qdfast.plot.canvas import archive_of, axes_or_new
 from qdfast.plot.labels import Colours, label_measures, write_plainly
 from qdfast.plot.open_ends import mark_open_ends
 
 _PIXELS = 512
-_MOST_MARKERS = 20_000
+_MOST_MARKERS, _MOST_EDGES = 20_000, 201
 
 Box = list[tuple[float, float]]
 
@@ -34,7 +34,7 @@ def heatmap(
 ) -> Axes:
     """Colour the cells of a grid or CVT archive by objective, or with several objectives by hypervolume.
 
-    A Voronoi archive gets a `scatter`. Where a measure has left its range, that edge is drawn as open-ended,
+    Any other archive gets a `scatter`. Where a measure has left its range, that edge is drawn as open-ended,
     and the label tells its span.
 
     Args:
@@ -93,7 +93,7 @@ def scatter(
 ) -> Axes:
     """One dot for each elite of any archive, the better on top. The arguments are `heatmap`'s.
 
-    Past 20,000 elites the dots merge into pixels.
+    Past 20,000 elites the dots merge into pixels. Sliding boundaries are drawn behind them.
     """
     source = archive_of(archive)
     shown = _shown(source, measures, list(range(source.measure_dim)))
@@ -120,6 +120,11 @@ def scatter(
         )
         box = [(column.min(), column.max() if np.ptp(column) else column.min() + 1) for column in columns]
         artist = _show(ax, _binned(points, colours.merits, box, logs, _PIXELS), box, logs, colours)
+    if isinstance(source, SlidingBoundariesArchive):
+        for draw, measure in zip((ax.axvline, ax.axhline), shown, strict=False):
+            edges = source.boundaries[measure]
+            for edge in edges if len(edges) <= _MOST_EDGES else ():
+                draw(edge, color="0.8", linewidth=0.5, zorder=0)
     label_measures(ax, source, shown, labels)
     if colorbar:
         colours.add_bar(ax, artist, over_others=False)

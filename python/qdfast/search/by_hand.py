@@ -5,6 +5,7 @@ from typing import Any
 from qdfast._base import checks
 from qdfast._base.checks import Array
 from qdfast.search.engine import Engine
+from qdfast.search.evaluation.jacobians import jacobian_column
 from qdfast.search.evaluation.jobs import Columns, Job
 from qdfast.search.evaluation.results import Result, unpack
 from qdfast.search.evaluation.single_solutions import one_at_a_time
@@ -33,7 +34,12 @@ def tell(
     """Returns what the archive said, and the results if some have failed."""
     count, archive = len(job.solutions), engine.archive
     has_known_fields = fields.keys() == archive.extras.fields.keys() if fields else not archive.extras.fields
-    if engine.is_plain and has_known_fields and not (measures is None or checks.has_names(measures)):
+    needs_jacobian = bool(job.shares) and engine.emitters.jacobian_rows(job) is not None
+    if (
+        engine.is_plain
+        and has_known_fields
+        and not (needs_jacobian or measures is None or checks.has_names(measures))
+    ):
         added = engine.close_batch(job, objective, measures, fields)
         if not has_failure(added["value"]):
             return added, None
@@ -44,5 +50,9 @@ def tell(
     is_whole = measures is None and not fields and isinstance(objective, Result | tuple)
     result = unpack(objective if is_whole else (objective, measures, fields))
     results = engine.result_form().checked(result, count)
+    if needs_jacobian:
+        results |= jacobian_column(
+            result, results, job.solutions, archive.solution_form, archive.objective_form
+        )
     added = engine.close_with_columns(job, results)
     return added, results if has_failure(added["value"]) else None

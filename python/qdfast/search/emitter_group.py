@@ -15,9 +15,8 @@ from qdfast.emitters.built_in import is_flexible
 from qdfast.emitters.guided import GuidedEmitter
 from qdfast.emitters.models.observations import Observations
 from qdfast.search.evaluation.jobs import Job, Share
-from qdfast.search.gain import GainScheduler
-from qdfast.search.own_parts import class_name, settings_of
-from qdfast.search.scheduler import Scheduler
+from qdfast.search.own_parts import class_name, scheduler_from, settings_of
+from qdfast.search.scheduler import BuiltInScheduler, Scheduler
 from qdfast.search.streams import SCHEDULER_STREAM
 from qdfast.space import Objects, Space
 from qdfast.storage import State
@@ -37,8 +36,8 @@ class EmitterGroup:
                 )
         self.given: list[Emitter] = given
         self.scheduler = None if scheduler is None else checks.instance("scheduler", scheduler, Scheduler)
-        if isinstance(scheduler, GainScheduler):
-            self.scheduler = GainScheduler(**scheduler.settings)
+        if isinstance(scheduler, BuiltInScheduler):
+            self.scheduler = scheduler_from(scheduler.settings)
         self._own_rows = sum(emitter.rows for emitter in given if isinstance(emitter, BuiltIn))
         checks.fits_memory("a batch of solutions", 8 * self.rows * space.dim)
         self._archive, self._space = archive, space
@@ -62,7 +61,7 @@ class EmitterGroup:
         has_core_parents &= getattr(archive.sample_elites, "__func__", None) is Archive.sample_elites
         self.operators = [
             each.operator(space)
-            if has_core_parents and not name and isinstance(each, VariationEmitter)
+            if has_core_parents and not name and isinstance(each, VariationEmitter) and not each.parents
             else None
             for each, name in zip(given, self.classes, strict=True)
         ]
@@ -74,7 +73,7 @@ class EmitterGroup:
     @property
     def rows(self) -> int:
         """The solutions in a batch, apart from those of the user's own emitters."""
-        return self.scheduler.rows if isinstance(self.scheduler, GainScheduler) else self._own_rows
+        return (self.scheduler and self.scheduler.rows) or self._own_rows
 
     @property
     def observations(self) -> list[Observations]:
@@ -101,8 +100,24 @@ class EmitterGroup:
             emitter.forget()
 
     def expect(self, open_jobs: Collection[Job]) -> None:
-        for emitter in self._guided.values():
-            emitter.expect(np.vstack([np.empty((0, self._space.dim)), *(job.solutions for job in open_jobs)]))
+        if self._guided:
+            waiting = np.vstack([np.empty((0, self._space.dim)), *(job.solutions for job in open_jobs)])
+            for emitter in self._guided.values():
+                emitter.expect(waiting)
+
+    def jacobian_rows(self, job: Job, *, checks_early: bool = False) -> Array | None:
+        """Which rows of an open batch an emitter needs the Jacobians of, or None if there are none.
+
+        With `checks_early`, that is the whole of a start, so that a function without them is refused at once.
+        """
+        if checks_early and not job.id and any(each.needs_jacobian for each in self._everyone()):
+            return np.ones(len(job.solutions), bool)
+        rows = None
+        for emitter, spare, start, stop in job.shares:
+            if self._working[emitter][spare].needs_jacobian:
+                rows = np.zeros(len(job.solutions), bool) if rows is None else rows
+                rows[start:stop] = True
+        return rows
 
     def ready(self, open_jobs: Collection[Job]) -> dict[int, int]:
         """The emitters that can be asked now, each with the spare that takes its place, or 0 for itself."""
@@ -187,7 +202,7 @@ class EmitterGroup:
         return [emitter for working in self._working for emitter in working]
 
     def _join_scheduler(self) -> None:
-        if isinstance(self.scheduler, GainScheduler):
+        if self.scheduler:
             self.scheduler.join([working[0] for working in self._working], self._archive)
 
     def _add_spare(self, working: list[Emitter]) -> int | None:
@@ -202,16 +217,7 @@ class EmitterGroup:
         """The emitters to ask, each with a number of solutions, or None for its own."""
         if not self.scheduler:
             return dict.fromkeys(ready)
-        if isinstance(self.scheduler, GainScheduler):
-            return self.scheduler.allot(ready)
-        chosen = list(
-            self.scheduler.choose(ready.copy(), np.random.default_rng(core.key(number, SCHEDULER_STREAM)))
-        )
-        if not (chosen and set(chosen) <= set(ready) and len(set(chosen)) == len(chosen)):
-            raise ValueError(
-                f"the scheduler must choose one or more different emitters of {ready}, got {chosen}"
-            )
-        return dict.fromkeys(map(int, chosen))
+        return self.scheduler.allot(ready, np.random.default_rng(core.key(number, SCHEDULER_STREAM)))
 
 
 def _arrays(part: Emitter | Scheduler) -> dict[str, Array]:

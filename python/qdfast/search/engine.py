@@ -11,7 +11,7 @@ from qdfast import _core
 from qdfast._base import checks, signals, users_code
 from qdfast._base.checks import Array, Floats
 from qdfast.archives import Archive, PendingArchive
-from qdfast.archives.extras import VIOLATION, Extras, is_plain_zero, specs_of
+from qdfast.archives.extras import JACOBIAN, VIOLATION, Extras, is_plain_zero, specs_of
 from qdfast.archives.store import Rows, failed_rows, infeasible_rows
 from qdfast.emitters import Results
 from qdfast.search.evaluation.jobs import FIELD_PREFIX, MEASURE_PREFIX, Columns, Job
@@ -89,7 +89,8 @@ class Engine:
         objective = results.get(OBJECTIVES, results["objective"])
         violation, constraints = results.get(VIOLATION), len(self.proposer.near_misses.units)
         is_redundant = violation is not None and constraints > 1 and is_plain_zero(violation)
-        return self.close_batch(job, objective, measures, fields, None if is_redundant else violation)
+        violation = None if is_redundant else violation
+        return self.close_batch(job, objective, measures, fields, violation, results.get(JACOBIAN))
 
     def learn_form(self, results: Columns) -> tuple[Any, Columns]:
         """Returns the measures and the extra fields, with blanks for those that no row has."""
@@ -118,6 +119,7 @@ class Engine:
         measures: Any,
         fields: Mapping[str, ArrayLike],
         violation: Floats | None = None,
+        jacobian: Floats | None = None,
     ) -> dict[str, Array]:
         """Give an open batch to the archive and the emitters, which ends a generation."""
         if self.lacking:
@@ -143,6 +145,8 @@ class Engine:
             results = Results(
                 job.id, *rows[:3], named, added["status"], added["value"], constraints=violation
             )
+            if len(added) > 2 or jacobian is not None:
+                results.details = _details(added, jacobian)
             if violation is not None:
                 self.trials.note_violation(self.core, first_row, violation)
                 totals = self.take_violations(rows, violation)
@@ -291,8 +295,7 @@ class Engine:
             # Closed first, so that no signal can find a batch that is both told and open.
             del jobs[job.id]
             if store is not None:
-                status, value = self.core.tell(store, rows, violation)
-                return {"status": status, "value": value}
+                return self.core.tell(store, rows, violation)
             return self._add_in_python(rows, fields, violation)
         except BaseException:
             if self.core.generation() == before:
@@ -313,6 +316,18 @@ class Engine:
         failures = int(failed_rows(solution, objective, measures, violation).sum())
         self.core.record(rows, (len(solution), failures), archive.totals[: RECORD_SIZE - 2])
         return {**added, **columns}
+
+
+def _details(added: Mapping[str, Any], jacobian: Floats | None) -> dict[str, Array]:
+    """A user's archive may say anything besides, and emitters get what has an entry for each row."""
+    rows = (len(added["status"]),)
+    details = {name: each for name, each in added.items() if name not in ("status", "value", VIOLATION)}
+    details = {
+        name: each
+        for name, each in details.items()
+        if isinstance(each, np.ndarray) and each.shape[:1] == rows
+    }
+    return details if jacobian is None else details | {JACOBIAN: jacobian}
 
 
 def refuse_total_failure(job: Job, failed: Array) -> None:

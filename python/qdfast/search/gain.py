@@ -7,14 +7,12 @@ from numpy.typing import ArrayLike
 
 from qdfast._base import checks
 from qdfast._base.checks import Array, Floats
-from qdfast._base.frozen import Frozen
 from qdfast.archives import Archive, CellArchive
+from qdfast.archives.store import best_of_each
 from qdfast.emitters import BuiltIn, Emitter, Results
 from qdfast.emitters.built_in import MAX_BATCH, is_flexible
-from qdfast.emitters.models.base import best_of_each
 from qdfast.emitters.models.outlook import empty_cell_level
-from qdfast.search.scheduler import Scheduler
-from qdfast.storage import State
+from qdfast.search.scheduler import BuiltInScheduler
 
 GENERATIONS = 100
 """A search learns only between its batches, so one is about this small a part of all its evaluations."""
@@ -27,7 +25,7 @@ _DOUBT = 4
 _STATUS_OF_NEW_CELL = 2
 
 
-class GainScheduler(Frozen, Scheduler):
+class GainScheduler(BuiltInScheduler):
     """Shares each batch among the emitters, by the QD score that each has lately gained for an evaluation.
 
     A `CMAEmitter`, or one of your own, gives its whole batch whenever it has earned that many evaluations.
@@ -39,6 +37,7 @@ class GainScheduler(Frozen, Scheduler):
         grow_to: Let a batch grow with the search, to a hundredth of the evaluations so far, up to this size.
     """
 
+    kind = "gain"
     fixed = ("batch_size", "shares", "grow_to")
     _tally: dict[str, Floats]
 
@@ -52,18 +51,6 @@ class GainScheduler(Frozen, Scheduler):
             None if grow_to is None else checks.integer("grow_to", grow_to, self.batch_size, MAX_BATCH)
         )
         self._start_tally(0)
-
-    def __init_subclass__(cls) -> None:
-        raise TypeError("a search would not call a subclass of GainScheduler; subclass qd.Scheduler instead")
-
-    def __repr__(self) -> str:
-        return (
-            f"{type(self).__name__}({', '.join(f'{name}={each!r}' for name, each in self.settings.items())})"
-        )
-
-    @property
-    def settings(self) -> State:
-        return {name: getattr(self, name) for name in self.fixed}
 
     @property
     def rows(self) -> int:
@@ -89,7 +76,7 @@ class GainScheduler(Frozen, Scheduler):
         if not len(self._tally["owed"]):
             self._start_tally(len(emitters))
 
-    def allot(self, ready: list[int]) -> dict[int, int]:
+    def allot(self, ready: list[int], rng: np.random.Generator) -> dict[int, int]:
         """The number of solutions to ask of each of the `ready` emitters that gets any.
 
         Each is owed its share of every batch. What it cannot be given now, it is still owed.

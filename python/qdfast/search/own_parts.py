@@ -8,11 +8,13 @@ import numpy as np
 from qdfast._base.checks import Array, Floats
 from qdfast.archives import KINDS, Archive, refuse_other_archive
 from qdfast.emitters import BuiltIn, Emitter, from_settings
+from qdfast.search.bandit import BanditScheduler
 from qdfast.search.gain import GainScheduler
-from qdfast.search.scheduler import Scheduler
+from qdfast.search.scheduler import BuiltInScheduler, Scheduler
 from qdfast.storage import CheckpointError, State, difference
 
 _USERS_KIND = "python"
+_SCHEDULERS = {cls.kind: cls for cls in (GainScheduler, BanditScheduler)}
 
 
 class _Absent(Emitter, Scheduler):
@@ -45,7 +47,11 @@ class Parts(NamedTuple):
 
 def class_name(part: Emitter | Scheduler | None) -> str | None:
     """None unless the part is the user's own."""
-    if part is None or isinstance(part, GainScheduler) or (isinstance(part, BuiltIn) and not part.is_changed):
+    if (
+        part is None
+        or isinstance(part, BuiltInScheduler)
+        or (isinstance(part, BuiltIn) and not part.is_changed)
+    ):
         return None
     return part.name if isinstance(part, _Absent) else type(part).__name__
 
@@ -62,8 +68,15 @@ def settings_of(emitter: Emitter) -> State:
 
 
 def scheduler_settings(scheduler: Scheduler | None) -> State | str | None:
-    """Those of the built-in scheduler, or the name of the user's own."""
-    return scheduler.settings if isinstance(scheduler, GainScheduler) else class_name(scheduler)
+    """Those of a built-in scheduler, or the name of the user's own."""
+    return scheduler.settings if isinstance(scheduler, BuiltInScheduler) else class_name(scheduler)
+
+
+def scheduler_from(settings: State) -> Scheduler:
+    """The inverse of `scheduler_settings`, for a built-in one."""
+    own = dict(settings)
+    scheduler: Scheduler = _SCHEDULERS[own.pop("kind")](**own)
+    return scheduler
 
 
 def assemble(
@@ -89,7 +102,7 @@ def assemble(
     if found := difference(settings["emitters"], list(map(settings_of, members)), "emitters"):
         raise CheckpointError(f"holds other emitters: {found}")
     if scheduler is None and isinstance(settings["scheduler"], dict):
-        scheduler = GainScheduler(**settings["scheduler"])
+        scheduler = scheduler_from(settings["scheduler"])
     if scheduler is not None and (given := scheduler_settings(scheduler)) != settings["scheduler"]:
         raise CheckpointError(f"scheduler must be {settings['scheduler']}, got {given}")
 

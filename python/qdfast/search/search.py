@@ -51,7 +51,8 @@ class Search(Frozen, Resumable):
         x0: A solution to evaluate first and to start around. Without it, an empty archive starts from a Sobol
             sample of the bounds.
         initial: The first generation: the size of that sample, or some solutions.
-        scheduler: A `GainScheduler`, or your own `Scheduler`, to decide which emitters give each batch.
+        scheduler: A `GainScheduler`, a `BanditScheduler` or your own `Scheduler`, to decide which emitters
+            give each batch.
         mutate: Makes the search one over any objects, which begins with those in `initial`. It takes (parent,
             rng) and returns a child. The archive needs `solution_dim=1`, and the emitter is an
             `ObjectEmitter`.
@@ -166,7 +167,7 @@ class Search(Frozen, Resumable):
     def tell(self, objective: Any, measures: Any = None, **extra_fields: ArrayLike) -> dict[str, Array]:
         """Give the results for `ask`'s solutions, with NaN for failures. Returns what `archive.add` does.
 
-        It takes any `violation=` too, or else one `Result`, or a list with one for each solution.
+        It also takes `violation=` and `jacobian=`, or else one `Result`, or a list of one for each solution.
         """
         ledger, thread = self.engine.ledger, get_ident()
         with ledger.lock:
@@ -176,6 +177,14 @@ class Search(Frozen, Resumable):
             added, judged = by_hand.tell(self.engine, job, objective, measures, extra_fields)
             self._asked.pop(thread, None)
         return self._watched(added, judged)
+
+    def needs_jacobian(self, batch_id: int | None = None) -> bool:
+        """Whether `tell` will need `jacobian=` for an open batch: by default, for the one that `ask` gave."""
+        with self.engine.ledger.lock:
+            jobs, thread = self.engine.ledger.jobs, get_ident()
+            asked = jobs.get(self._asked.get(thread, -1))
+            job = (asked or self._only_open_job(thread)) if batch_id is None else self._open_job(batch_id)
+            return self.engine.emitters.jacobian_rows(job) is not None
 
     def ask_batch(self) -> Batch:
         """A new batch, however many are open. Give its results to `tell_batch`, in any order."""
@@ -190,12 +199,9 @@ class Search(Frozen, Resumable):
         """`tell` for the open batch with this id."""
         with self.engine.ledger.lock:
             self._refuse_during_run()
-            jobs = self.engine.ledger.jobs
-            if (number := checks.integer("batch_id", batch_id, 0)) not in jobs:
-                raise ValueError(
-                    f"batch {number} has been told already or was never asked for; {sorted(jobs)} are open"
-                )
-            added, judged = by_hand.tell(self.engine, jobs[number], objective, measures, extra_fields)
+            added, judged = by_hand.tell(
+                self.engine, self._open_job(batch_id), objective, measures, extra_fields
+            )
         return self._watched(added, judged)
 
     def trials(self, return_type: Literal["dict", "pandas"] = "dict") -> Any:
@@ -259,7 +265,8 @@ class Search(Frozen, Resumable):
         Args:
             evaluate: Takes a batch of solutions and returns (objective, measures), and perhaps a dict of
                 extra fields, or else a `Result`. If it has a parameter named `seeds` that you have given no
-                value, it gets an integer for each solution.
+                value, it gets an integer for each solution. One named `needs_jacobian` is told whether this
+                call's Jacobians will be used.
             generations: Run this many more.
             until: Or stop at this total of generations.
             evaluations: Or stop at this total of evaluations. The last batch is cut to fit, and an emitter
@@ -384,6 +391,14 @@ class Search(Frozen, Resumable):
     def _refuse_during_run(self) -> None:
         if self.engine.ledger.runner not in (None, get_ident()):
             raise RuntimeError("this search is inside run in another thread, so it cannot be asked or told")
+
+    def _open_job(self, batch_id: int) -> Job:
+        jobs = self.engine.ledger.jobs
+        if (number := checks.integer("batch_id", batch_id, 0)) not in jobs:
+            raise ValueError(
+                f"batch {number} has been told already or was never asked for; {sorted(jobs)} are open"
+            )
+        return jobs[number]
 
     def _only_open_job(self, thread: int) -> Job:
         """For a `tell` that follows no `ask` in its own thread, as after `load`."""

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from qdfast.problems.benchmarks import NativeProblem
 from qdfast.search.engine import Engine
 from qdfast.search.evaluation.functions import Evaluate, wrap_evaluate
+from qdfast.search.evaluation.jacobians import NEEDS_JACOBIAN
 from qdfast.search.evaluation.jobs import BREED, EVALUATE, Columns, Job
 from qdfast.search.evaluation.tasks import Outcome
 from qdfast.search.failure_watch import FailureWatch
@@ -31,7 +32,9 @@ class SearchPlan(Plan):
         self._problem = evaluate.core_for(engine.archive) if isinstance(evaluate, NativeProblem) else None
         self._has_been_quick = self._problem is not None
         is_costly = settings.is_parallel or self.tasks[EVALUATE].one_at_a_time
-        self.has_shortcut = not (is_costly or settings.chunk_size or self._call.wants_seeds)
+        self.has_shortcut = not (
+            is_costly or settings.chunk_size or self._call.wants_seeds or self._call.takes_need
+        )
         if is_costly:
             engine.expect_costly_function()
 
@@ -73,7 +76,9 @@ class SearchPlan(Plan):
 
     def arguments(self, job: Job) -> Columns:
         self._engine.proposer.write_recipes(self._engine.core, self._engine.archive, job)
-        return self._call.arguments(job.solutions, self._engine.seeds_key(job))
+        arguments = self._call.arguments(job.solutions, self._engine.seeds_key(job))
+        rows = self._engine.emitters.jacobian_rows(job, checks_early=not self._call.takes_need)
+        return arguments if rows is None else arguments | {NEEDS_JACOBIAN: rows}
 
     def tell(self, job: Job) -> bool:
         with self._engine.ledger.lock:

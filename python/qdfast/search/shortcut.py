@@ -50,7 +50,7 @@ def run_cheap_generations(
             engine.ledger.open(Job(number, solutions))
             return outcome
         with lock:
-            _, value = core.tell(store, rows, None)
+            value = core.tell(store, rows, None)["value"]
         if has_failure(value):
             watch.note(rows[1], rows[2], len(value))
         del solutions, answer, rows  # so that the next batch reuses their memory, which is in the cache

@@ -146,7 +146,8 @@ def _add(engine: Engine, solutions: Floats, results: Columns) -> Results:
         _BEFORE_ANY_BATCH, solutions, objective, measures, columns, *outcome, constraints=violation
     )
     violation = violation[kept] if violation is not None and kept.any() else None
-    added.status[kept], added.value[kept] = engine.archive.store.add(rows, violation)
+    verdicts = engine.archive.store.add(rows, violation)
+    added.status[kept], added.value[kept] = verdicts["status"], verdicts["value"]
     if violation is not None:
         added.violation = np.full(len(kept), np.inf)
         added.violation[kept] = engine.take_violations(rows, violation)

@@ -28,6 +28,8 @@ class Vectors:
 
     names: tuple[str, ...] = ()
     """In the user's order."""
+    narrow_type: np.dtype[Any] | None = None
+    """The type in which a function gets plain vectors, if that is not float64."""
 
     @property
     def settings(self) -> Any:
@@ -36,11 +38,11 @@ class Vectors:
 
     def batch(self, rows: Floats) -> Any:
         """What a function of a batch gets."""
-        return rows
+        return rows if self.narrow_type is None else rows.astype(self.narrow_type)
 
     def singles(self, rows: Floats) -> Sequence[Any] | Array:
         """What a function of one solution gets, for each row."""
-        return rows
+        return np.asarray(self.batch(rows))
 
     def readers(self) -> dict[str, Callable[[Floats], Array]]:
         """The columns that tables get from the rows, besides "solution"."""

@@ -124,6 +124,8 @@ def _search_from_1(state: State) -> State:
     ]
     for each, emitter in zip(settings["emitters"], emitters, strict=True):
         if each["kind"] == "cma":
+            each |= {"added_first": False, "selection": "half", "strategy": "cma"}
+            emitter["ages"], emitter["key"] = np.zeros(len(emitter["mean"]), np.int64), np.zeros((), np.int64)
             emitter["told"] = np.array(emitter["updates"] > 0)
             emitter["tally"] = np.zeros((2, 30))
             emitter["margin"] = np.zeros(emitter["mean"].shape[1])  # its means lie behind plain mirrors

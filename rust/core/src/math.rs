@@ -6,7 +6,7 @@ use std::f64::consts::{FRAC_1_SQRT_2, FRAC_PI_2, FRAC_PI_4, PI, SQRT_2};
 
 use fearless_simd::prelude::*;
 
-use crate::simd::{Lanes, clip, splat};
+use crate::simd::{LANES, Lanes, clip, splat};
 
 /// Adding this rounds a small number to an integer, which then stands in the low bits.
 pub(crate) const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
@@ -119,11 +119,35 @@ pub fn pow<S: Simd>(base: Lanes<S>, exponent: f64) -> Lanes<S> {
     let mantissa = Lanes::from_bits(base.to_bits() - (octave << 52) + 1f64.to_bits());
     let ratio = (mantissa - 1.0) / (mantissa + 1.0);
     let whole = Lanes::from_bits(octave + ROUNDER.to_bits()) - (ROUNDER + 1023.0);
-    let power = clip((whole + ratio * polynomial(ratio * ratio, &LOGARITHM)) * exponent, -1021.0, 1023.0);
+    let result = power_of_two((whole + ratio * polynomial(ratio * ratio, &LOGARITHM)) * exponent);
+    base.simd_lt(f64::MIN_POSITIVE).select(splat(base.token(), 0.0), result)
+}
+
+/// `2^power`, held within the normal numbers.
+#[inline(always)]
+pub(crate) fn power_of_two<S: Simd>(power: Lanes<S>) -> Lanes<S> {
+    let power = clip(power, -1021.0, 1023.0);
     let rounded = power + ROUNDER;
     let fraction = polynomial(power - (rounded - ROUNDER), &POWER_OF_TWO);
-    let result = Lanes::from_bits(fraction.to_bits() + (rounded.to_bits() << 52));
-    base.simd_lt(f64::MIN_POSITIVE).select(splat(base.token(), 0.0), result)
+    Lanes::from_bits(fraction.to_bits() + (rounded.to_bits() << 52))
+}
+
+/// A vector's length. It is never 0, and it does not overflow on the way.
+#[inline(always)]
+pub(crate) fn length(row: &[f64]) -> f64 {
+    const HUGE: f64 = f64::from_bits((1023 + 600) << 52);
+    // Powers of two change no digit.
+    for unit in [1.0, 1.0 / HUGE, HUGE] {
+        let ((vectors, rest), mut sums) = (row.as_chunks::<LANES>(), [0.0; LANES]);
+        for lanes in vectors {
+            sums = std::array::from_fn(|lane| sums[lane] + (lanes[lane] * unit).powi(2));
+        }
+        let sum = sums.into_iter().chain(rest.iter().map(|value| (value * unit).powi(2))).sum::<f64>();
+        if (1e-200..1e300).contains(&sum) {
+            return (sum.sqrt() / unit).min(f64::MAX);
+        }
+    }
+    1.0
 }
 
 /// `1 / (1 + 2^x)` for |x| <= 120: the logistic function of `-x ln 2`. Its one division also serves 2^x.

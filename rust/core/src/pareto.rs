@@ -34,7 +34,7 @@ pub(crate) fn admit<T>(
     }
 }
 
-/// For each of two or more points, the gap between its neighbours as a share of the span, summed over the
+/// For each point, the gap between its neighbours as a share of the span, summed over the
 /// objectives. `at_end` gives that of a point with one neighbour, from the gap to it.
 pub(crate) fn crowding(points: &[&[f64]], at_end: impl Fn(f64) -> f64) -> Vec<f64> {
     let (mut room, last) = (vec![0.0; points.len()], points.len() - 1);
@@ -49,6 +49,38 @@ pub(crate) fn crowding(points: &[&[f64]], at_end: impl Fn(f64) -> f64) -> Vec<f6
         }
     }
     room
+}
+
+/// For each row, the number of its front within its `group` of rows, from 0, and its crowding distance there.
+///
+/// This is the order of NSGA-II (Deb et al. 2002). The time is quadratic in the size of a group.
+pub fn standings(points: &[f64], objectives: usize, group: usize) -> Result<Vec<[f64; 2]>> {
+    let count = count_rows("points", points, objectives)?;
+    ensure!(
+        group > 0 && count.is_multiple_of(group) && all_finite(points),
+        "points must be finite, in whole groups"
+    );
+    memory::require("the fronts", 16 * count + 128 * group)?;
+    let mut standings = vec![[0.0; 2]; count];
+    for (points, standings) in points.chunks(group * objectives).zip(standings.chunks_mut(group)) {
+        parallel::check_interrupt()?;
+        let mut rows: Vec<_> = points.chunks_exact(objectives).zip(0..).collect();
+        // In this order, only an earlier row can dominate.
+        rows.sort_by(|a, b| b.0.partial_cmp(a.0).unwrap_or(std::cmp::Ordering::Equal));
+        let mut fronts: Vec<Vec<(&[f64], usize)>> = Vec::new();
+        for row in rows {
+            let at = fronts.partition_point(|front| {
+                front.iter().any(|rival| rival.0 != row.0 && covers(rival.0, row.0))
+            });
+            fronts.resize_with(fronts.len().max(at + 1), Vec::new);
+            fronts[at].push(row);
+        }
+        for (number, front) in fronts.iter().enumerate() {
+            let room = crowding(&front.iter().map(|row| row.0).collect::<Vec<_>>(), |_| f64::INFINITY);
+            front.iter().zip(room).for_each(|(row, room)| standings[row.1] = [number as f64, room]);
+        }
+    }
+    Ok(standings)
 }
 
 /// The rows that no other row dominates, in order. Of equal rows, it gives the first.

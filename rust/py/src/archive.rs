@@ -1,8 +1,10 @@
 use numpy::{IntoPyArray, PyArray1, PyArray2};
+use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use qdfast_core::archive::{
-    self, Batch, Culling, Cvt, Grid, Keeping, Layout, Niche, Outcome, Partition, Past, Scale, Thresholds,
+    self, Admission, Batch, Contest, Culling, Cvt, Decay, Dominance, Grid, Keeping, Layout, Niche, Outcome,
+    Partition, Past, Proximity, Scale, Thresholds,
 };
 use qdfast_core::{Error, Result, extent, memory};
 
@@ -11,15 +13,24 @@ use crate::parallel::{Shared, released};
 
 /// Solution, objective, measures, and the bytes of any extra fields.
 pub type BatchArrays<'py> = (In<'py>, In<'py>, In<'py>, Option<In<'py, u8>>);
-pub type OutcomeArrays<'py> = (Bound<'py, PyArray1<i32>>, Bound<'py, PyArray1<f64>>);
 
 pub fn read_batch<'a>((solution, objective, measures, extra): &'a BatchArrays) -> PyResult<Batch<'a>> {
     let extra = read_optional(extra)?;
     Ok(Batch { solution: read(solution)?, objective: read(objective)?, measures: read(measures)?, extra })
 }
 
-pub fn outcome_arrays(py: Python<'_>, outcome: Outcome) -> OutcomeArrays<'_> {
-    (outcome.status.into_pyarray(py), outcome.value.into_pyarray(py))
+/// What `add` returns.
+pub fn outcome_arrays(py: Python<'_>, outcome: Outcome) -> PyResult<Bound<'_, PyDict>> {
+    let arrays = PyDict::new(py);
+    arrays.set_item(intern!(py, "status"), outcome.status.into_pyarray(py))?;
+    arrays.set_item(intern!(py, "value"), outcome.value.into_pyarray(py))?;
+    if !outcome.novelty.is_empty() {
+        arrays.set_item("novelty", outcome.novelty.into_pyarray(py))?;
+    }
+    if !outcome.local_competition.is_empty() {
+        arrays.set_item("local_competition", outcome.local_competition.into_pyarray(py))?;
+    }
+    Ok(arrays)
 }
 
 /// One field of some elites; the number is the width of a matrix.
@@ -149,6 +160,31 @@ enum CellRule {
     Group(usize, usize, bool, Vec<usize>),
 }
 
+/// Who stays in an archive of neighbours.
+#[derive(FromPyObject)]
+enum NeighbourRule {
+    /// The capacity.
+    Dominance(usize),
+    /// Whether there is local competition, and the share that is novel.
+    Share(bool, f64),
+    /// Whether there is local competition, the threshold, and the fields of its decay.
+    Threshold(bool, f64, Option<(f64, usize, f64)>),
+}
+
+impl From<NeighbourRule> for Contest {
+    fn from(rule: NeighbourRule) -> Self {
+        let proximity = |competes, admission| Self::Proximity(Proximity { admission, competes });
+        match rule {
+            NeighbourRule::Dominance(capacity) => Self::Dominance(Dominance { capacity }),
+            NeighbourRule::Share(competes, share) => proximity(competes, Admission::Share(share)),
+            NeighbourRule::Threshold(competes, threshold, decay) => {
+                let decay = decay.map(|(rate, batches, floor)| Decay { rate, batches, floor });
+                proximity(competes, Admission::Threshold(threshold, decay))
+            }
+        }
+    }
+}
+
 #[pyclass(frozen, module = "qdfast._core")]
 pub struct Archive(pub Shared<archive::Archive>);
 
@@ -232,6 +268,37 @@ impl Archive {
         Self::wrap(archive::Archive::voronoi(Layout::new(sizes.0, measure_dim, sizes.1), culling, scale))
     }
 
+    #[staticmethod]
+    fn neighbours(
+        sizes: (usize, usize),
+        measure_dim: usize,
+        rule: NeighbourRule,
+        count: usize,
+        scale: Option<ScaleParts>,
+    ) -> PyResult<Self> {
+        let (layout, scale) =
+            (Layout::new(sizes.0, measure_dim, sizes.1), scale.map(read_scale).transpose()?);
+        Self::wrap(archive::Archive::with_neighbours(layout, rule.into(), count, scale))
+    }
+
+    /// Takes on the rule and the elites of another, which is left with an empty archive.
+    fn replace_with(&self, py: Python<'_>, other: &Self) -> PyResult<()> {
+        let taken = other.0.with(py, |other| other.emptied().map(|empty| std::mem::replace(other, empty)))?;
+        self.0.with(py, |archive| {
+            *archive = taken;
+            Ok(())
+        })
+    }
+
+    /// The measures on the archive's scale, where each range runs from 0 to 1. `None` if it has no scale.
+    fn to_unit<'py>(&self, py: Python<'py>, measures: In) -> PyResult<Option<Bound<'py, PyArray2<f64>>>> {
+        let measures = read(&measures)?;
+        let scaled = self.0.with(py, |archive| {
+            archive.scale().map(|scale| Ok((scale.places(measures)?, scale.dim()))).transpose()
+        })?;
+        scaled.map(|(places, dim)| matrix(py, places, dim)).transpose()
+    }
+
     fn __len__(&self, py: Python<'_>) -> PyResult<usize> {
         self.0.peek(py, archive::Archive::len)
     }
@@ -271,9 +338,9 @@ impl Archive {
         py: Python<'py>,
         batch: BatchArrays,
         violation: Option<In>,
-    ) -> PyResult<OutcomeArrays<'py>> {
+    ) -> PyResult<Bound<'py, PyDict>> {
         let (batch, violation) = (read_batch(&batch)?, read_optional(&violation)?);
-        Ok(outcome_arrays(py, self.0.with(py, |archive| archive.add_constrained(batch, violation))?))
+        outcome_arrays(py, self.0.with(py, |archive| archive.add_constrained(batch, violation))?)
     }
 
     fn remap(&self, py: Python<'_>, measures: In) -> PyResult<()> {

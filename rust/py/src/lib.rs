@@ -4,8 +4,10 @@ mod archive;
 mod arm;
 mod constraints;
 mod convert;
+mod density;
 mod diversity;
 mod genes;
+mod gradients;
 mod meta;
 mod parallel;
 mod pareto;
@@ -23,11 +25,13 @@ mod _core {
         archive::{Archive, note_extents, spread_centroids},
         arm::{arm_evaluate, arm_markers, arm_mean_spread, arm_reach, arm_reached_targets, arm_targets},
         constraints::total_violation,
+        density::log_density,
         diversity::pure_diversity,
         genes::Genes,
+        gradients::branch,
         meta::{Database, FeatureMap, select_cover},
         parallel::{get_num_threads, set_num_threads},
-        pareto::{hypervolume, pareto_front},
+        pareto::{hypervolume, pareto_front, pareto_standings},
         random::{derive_key, fill_normal},
         search::{Problem, Search, Variation},
         shapes::{keep_solid, rasterize, symmetry, topology},
@@ -38,6 +42,8 @@ mod _core {
     const VERSION: &str = env!("CARGO_PKG_VERSION");
     #[pymodule_export]
     const MAX_VORONOI_POINTS: usize = qdfast_core::archive::MAX_POINTS;
+    #[pymodule_export]
+    const MAX_NEIGHBOURS: usize = qdfast_core::archive::MAX_NEIGHBOURS;
     #[pymodule_export]
     const MAX_FRONT_SIZE: usize = qdfast_core::archive::MAX_FRONT_SIZE;
     #[pymodule_export]

@@ -1,8 +1,8 @@
-use numpy::{IntoPyArray, PyArray1};
+use numpy::{IntoPyArray, PyArray1, PyArray2};
 use pyo3::prelude::*;
 use qdfast_core::pareto;
 
-use crate::convert::{In, read};
+use crate::convert::{In, matrix, read};
 use crate::parallel::released;
 
 #[pyfunction]
@@ -14,6 +14,17 @@ pub fn pareto_front<'py>(
     let points = read(&points)?;
     let rows = released(py, || pareto::front(points, objectives))?;
     Ok(rows.into_iter().map(|row| row as i64).collect::<Vec<_>>().into_pyarray(py))
+}
+
+#[pyfunction]
+pub fn pareto_standings<'py>(
+    py: Python<'py>,
+    points: In,
+    objectives: usize,
+    group: usize,
+) -> PyResult<Bound<'py, PyArray2<f64>>> {
+    let points = read(&points)?;
+    matrix(py, released(py, || pareto::standings(points, objectives, group))?.into_flattened(), 2)
 }
 
 #[pyfunction]

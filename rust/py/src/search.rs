@@ -1,12 +1,13 @@
 use numpy::PyArray2;
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 use qdfast_core::arm::Arm;
 use qdfast_core::benchmarks::{Benchmark, Landscape};
 use qdfast_core::trials::Trials;
 use qdfast_core::variation::{self, Operator, Parents};
 use qdfast_core::{memory, search};
 
-use crate::archive::{Archive, BatchArrays, OutcomeArrays, outcome_arrays, read_batch};
+use crate::archive::{Archive, BatchArrays, outcome_arrays, read_batch};
 use crate::convert::{In, Out, matrix, pairs, read, read_optional, to_python, unknown, write};
 use crate::genes::Genes;
 use crate::parallel::{PATIENCE, Shared, released};
@@ -163,12 +164,12 @@ impl Search {
         archive: &Archive,
         batch: BatchArrays,
         violation: Option<In>,
-    ) -> PyResult<OutcomeArrays<'py>> {
+    ) -> PyResult<Bound<'py, PyDict>> {
         let (batch, violation) = (read_batch(&batch)?, read_optional(&violation)?);
-        Ok(outcome_arrays(
+        outcome_arrays(
             py,
             self.with_archive(py, archive, |search, archive| search.tell(archive, batch, violation))?,
-        ))
+        )
     }
 
     fn record(

@@ -38,12 +38,6 @@ def centre_and_scale(outputs: Floats) -> tuple[Floats, Floats]:
     return centre * size, np.maximum(deviation, 1e-12) * size
 
 
-def best_of_each(groups: Array, merits: Floats) -> Array:
-    """The row with the highest merit in each group, or the first of equals. They keep their order."""
-    order = np.lexsort((-merits, groups))
-    return np.sort(order[np.unique(groups[order], return_index=True)[1]])
-
-
 def are_new(rows: Floats, others: Floats) -> Array:
     """Whether each row differs from the `others` and from the rows before it, going by a checksum."""
     bits = (np.vstack([others, rows]) + 0.0).view(np.uint64)  # the sum makes -0 into 0

@@ -3,7 +3,8 @@
 import numpy as np
 
 from qdfast._base.checks import Array, Floats
-from qdfast.emitters.models.base import Layout, best_of_each
+from qdfast.archives.store import best_of_each
+from qdfast.emitters.models.base import Layout
 from qdfast.emitters.models.features import Features
 from qdfast.emitters.models.mutants import mutants
 from qdfast.emitters.models.outlook import Outlook

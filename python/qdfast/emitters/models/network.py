@@ -6,6 +6,7 @@ import numpy as np
 
 from qdfast._base import checks
 from qdfast._base.checks import Array, Floats
+from qdfast.emitters.adam import adam_step
 from qdfast.emitters.models.base import centre_and_scale
 
 WIDTH, _MINIBATCH, _RATE = 64, 128, 7e-3
@@ -100,14 +101,11 @@ class Network:
         back.sum(axis=0, out=gradients[1][0])
 
     def _take_step(self, rate: float) -> None:
-        weights, gradient, mean, square = self._numbers
+        weights, gradient = self._numbers[:2]
         if not np.isfinite(gradient @ gradient):
             return
         self._steps += 1
-        mean += 0.1 * (gradient - mean)
-        square += 0.01 * (gradient * gradient + 1e-12 - square)
-        rate *= (1 - 0.99**self._steps) ** 0.5 / (1 - 0.9**self._steps)
-        weights -= rate * mean / np.sqrt(square)
+        weights -= adam_step(self._numbers[2:], gradient, self._steps, rate, forgetting=0.01, floor=1e-12)
 
     def _solve_last_layer(self, terms: Array, targets: Array, known: Array) -> None:
         """Outputs that are always known learn from all rows, and the others from those that have them all."""

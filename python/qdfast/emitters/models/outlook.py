@@ -6,7 +6,8 @@ import numpy as np
 
 from qdfast._base.checks import Array, Floats
 from qdfast.archives import CellArchive, GridArchive
-from qdfast.emitters.models.base import Layout, best_of_each
+from qdfast.archives.store import best_of_each
+from qdfast.emitters.models.base import Layout
 from qdfast.emitters.models.picking import Prospects
 
 _FEWEST_SCORES, _MOST_SAMPLED = 5, 4096

@@ -2,5 +2,7 @@
 
 from qdfast.emitters.strategies.base import Strategy
 from qdfast.emitters.strategies.cma import CMA, MOST_FULL_GENES
+from qdfast.emitters.strategies.lm_ma import LMMA
+from qdfast.emitters.strategies.openai import OpenAI
 
-__all__ = ["CMA", "MOST_FULL_GENES", "Strategy"]
+__all__ = ["CMA", "LMMA", "MOST_FULL_GENES", "OpenAI", "Strategy"]

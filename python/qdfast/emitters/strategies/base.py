@@ -5,11 +5,11 @@ from abc import ABC, abstractmethod
 import numpy as np
 from numpy.typing import NDArray
 
-from qdfast._base import checks
-from qdfast._base.checks import Array, Floats
+from qdfast._base.checks import Floats
+from qdfast.emitters.arrays import KeepsArrays
 
 
-class Strategy(ABC):
+class Strategy(KeepsArrays, ABC):
     """Subclass this to write an evolution strategy, as several independent instances. It needs `update`.
 
     It starts with a `mean` of shape (instances, dim) and a `sigma` of 1 for each instance. Genes are in
@@ -30,8 +30,11 @@ class Strategy(ABC):
         return self.mean[:, None] + self.sigma[:, None, None] * noise
 
     @abstractmethod
-    def update(self, noise: Floats, order: NDArray[np.intp]) -> None:
-        """Learn from the samples of `noise`. `order` lists each instance's samples, best first."""
+    def update(self, noise: Floats, order: NDArray[np.intp], parents: NDArray[np.intp]) -> None:
+        """Learn from the samples of `noise`.
+
+        `order` lists each instance's samples, best first, and `parents` says how many of them were selected.
+        """
 
     def deviations(self) -> Floats:
         """The standard deviation of each gene in each instance."""
@@ -42,10 +45,18 @@ class Strategy(ABC):
         widest = self.deviations().max(axis=1)
         return np.asarray(~((widest > 1e-11) & (widest < 1e8)))
 
-    def get_state(self) -> dict[str, Array]:
-        arrays = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
-        return {name: array.copy() for name, array in arrays.items() if not name.startswith("_")}
 
-    def set_state(self, state: dict[str, Array]) -> None:
-        for name, array in self.get_state().items():
-            setattr(self, name, checks.shaped(name, checks.numeric(name, state[name]), array.shape).copy())
+def parent_weights(parents: NDArray[np.intp], population: int) -> Floats:
+    """For each instance, the weights of its best samples, best first. They sum to 1, or to 0 without parents.
+
+    These are equations (49) and (53) of arXiv:1604.00772.
+    """
+    halfway = np.where(parents == population // 2, (population + 1) / 2, parents + 0.5)
+    ranks = np.arange(1, max(1, int(parents.max())) + 1)
+    weights = np.log(halfway[:, None] / ranks).clip(0)
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True).clip(1e-300))
+
+
+def best_first(rows: Floats, order: NDArray[np.intp], count: int) -> Floats:
+    """The rows of each instance's best samples."""
+    return np.asarray(rows[np.arange(len(rows))[:, None], order[:, :count]])

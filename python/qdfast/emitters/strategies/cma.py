@@ -4,6 +4,7 @@ A Cholesky factor A of C stands in for the tutorial's BD, so A^-1 y is the noise
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,10 +12,22 @@ from numpy.typing import NDArray
 from qdfast._base import checks
 from qdfast._base.checks import Array, Floats
 from qdfast._base.threads import one_blas_thread
-from qdfast.emitters.strategies.base import Strategy
+from qdfast.emitters.strategies.base import Strategy, best_first, parent_weights
 
 MOST_FULL_GENES = 512
 """Above this, a full covariance matrix costs more time than it can repay."""
+
+
+class _Rates(NamedTuple):
+    """For each instance, as they follow from its number of parents. `mass` is the tutorial's mu_eff."""
+
+    weights: Floats
+    mass: Floats
+    c_sigma: Floats
+    damping: Floats
+    c_path: Floats
+    c_one: Floats
+    c_mu: Floats
 
 
 class CMA(Strategy):
@@ -24,19 +37,11 @@ class CMA(Strategy):
         checks.fits_memory("the covariance matrices", 8 * instances * dim * (1 if diagonal else dim))
         super().__init__(instances, dim)
         self.diagonal = diagonal
-        weights = math.log((population + 1) / 2) - np.log(np.arange(1, population // 2 + 1))  # (49)
-        self._weights = weights / weights.sum()  # (53)
-        mass = self._mass = 1 / float(np.square(self._weights).sum())
-        self._c_sigma = (mass + 2) / (dim + mass + 5)  # (55)
-        self._damping = 1 + 2 * max(0, math.sqrt((mass - 1) / (dim + 1)) - 1) + self._c_sigma
-        self._c_path = (4 + mass / dim) / (dim + 4 + 2 * mass / dim)  # (56)
-        speed = (dim + 2) / 3 if diagonal else 1  # Ros and Hansen 2008
-        self._c_one = min(0.5, speed * 2 / ((dim + 1.3) ** 2 + mass))  # (57)
-        self._c_mu = min(
-            0.95 - self._c_one, speed * 2 * (mass - 1.75 + 1 / mass) / ((dim + 2) ** 2 + mass)
-        )  # (58)
+        self._usual_parents = np.full(instances, population // 2)
+        self._population, self._usual_rates = population, self._rates(self._usual_parents, population)
         self._expected_length = math.sqrt(dim) * (1 - 1 / (4 * dim) + 1 / (21 * dim**2))
-        self._refresh_every = 1 if diagonal else max(1, round(1 / (dim * (self._c_one + self._c_mu))))
+        learning = float((self._usual_rates.c_one + self._usual_rates.c_mu)[0])
+        self._refresh_every = 1 if diagonal else max(1, round(1 / (dim * learning)))
 
         self._identity = np.ones(dim) if diagonal else np.eye(dim)
         self.sigma_path, self.covariance_path = np.zeros((2, instances, dim))
@@ -71,28 +76,30 @@ class CMA(Strategy):
         )
         return shortened
 
-    def update(self, noise: Floats, order: NDArray[np.intp]) -> None:
-        parents = noise[np.arange(len(noise))[:, None], order[:, : len(self._weights)]]
-        steps = self._steps(parents)
-        mean_step = self._weights @ steps  # (41)
+    def update(self, noise: Floats, order: NDArray[np.intp], parents: NDArray[np.intp] | None = None) -> None:
+        """By default the better half are parents. An instance with none stays as it is."""
+        is_usual = parents is None or (parents == self._usual_parents).all()
+        rates = self._usual_rates if parents is None or is_usual else self._rates(parents, self._population)
+        weights, mass, c_sigma, damping, c_path, c_one, c_mu = rates
+        best = best_first(noise, order, weights.shape[1])
+        steps = self._steps(best)
+        mean_step = np.vecmat(weights, steps)  # (41)
         self.mean += self.sigma[:, None] * mean_step  # (42)
-        self.age += 1
+        self.age += c_sigma > 0
 
-        c_sigma, c_path = self._c_sigma, self._c_path
-        self.sigma_path *= 1 - c_sigma
-        self.sigma_path += math.sqrt(c_sigma * (2 - c_sigma) * self._mass) * (self._weights @ parents)  # (43)
-        length = np.linalg.norm(self.sigma_path, axis=1) / self._expected_length
-        self.sigma *= np.exp(np.minimum(1, c_sigma / self._damping * (length - 1)))  # (44)
+        self.sigma_path *= (1 - c_sigma)[:, None]
+        self.sigma_path += np.sqrt(c_sigma * (2 - c_sigma) * mass)[:, None] * np.vecmat(weights, best)  # (43)
+        length = np.sqrt(np.vecdot(self.sigma_path, self.sigma_path)) / self._expected_length
+        self.sigma *= np.exp(np.minimum(1, c_sigma / damping * (length - 1)))  # (44)
 
-        steady = length / np.sqrt(1 - (1 - c_sigma) ** (2 * self.age)) < 1.4 + 2 / (self.dim + 1)
-        self.covariance_path *= 1 - c_path
-        self.covariance_path += (
-            math.sqrt(c_path * (2 - c_path) * self._mass) * steady[:, None] * mean_step
-        )  # (45)
-        kept = 1 + self._c_one * ~steady * c_path * (2 - c_path) - self._c_one - self._c_mu
-        rank_mu = steps * np.sqrt(self._c_mu * self._weights)[:, None]
+        steady = length < np.sqrt(1 - (1 - c_sigma) ** (2 * self.age)) * (1.4 + 2 / (self.dim + 1))
+        path_rate = c_path * (2 - c_path)
+        self.covariance_path *= (1 - c_path)[:, None]
+        self.covariance_path += (np.sqrt(path_rate * mass) * steady)[:, None] * mean_step  # (45)
+        steps *= np.sqrt(c_mu[:, None] * weights)[..., None]
+        rank_one = np.sqrt(c_one)[:, None] * self.covariance_path
         self._learn(
-            kept, np.concatenate([rank_mu, math.sqrt(self._c_one) * self.covariance_path[:, None]], 1)
+            1 + c_one * ~steady * path_rate - c_one - c_mu, np.concatenate([steps, rank_one[:, None]], 1)
         )
 
     def deviations(self) -> Floats:
@@ -107,6 +114,21 @@ class CMA(Strategy):
     def set_state(self, state: dict[str, Array]) -> None:
         super().set_state(
             {name: checks.finite(name, state[name], own.shape) for name, own in self.get_state().items()}
+        )
+
+    def _rates(self, parents: NDArray[np.intp], population: int) -> _Rates:
+        dim, weights, learns = self.dim, parent_weights(parents, population), parents > 0
+        mass = 1 / np.where(learns, np.vecdot(weights, weights), 1)
+        c_sigma = (mass + 2) / (dim + mass + 5)  # (55)
+        damping = 1 + 2 * np.maximum(0, np.sqrt((mass - 1) / (dim + 1)) - 1) + c_sigma
+        c_path = (4 + mass / dim) / (dim + 4 + 2 * mass / dim)  # (56)
+        speed = (dim + 2) / 3 if self.diagonal else 1  # Ros and Hansen 2008
+        c_one = np.minimum(0.5, speed * 2 / ((dim + 1.3) ** 2 + mass))  # (57)
+        c_mu = np.minimum(
+            0.95 - c_one, speed * 2 * (mass - 1.75 + 1 / mass) / ((dim + 2) ** 2 + mass)
+        )  # (58)
+        return _Rates(
+            weights, mass, c_sigma * learns, damping, c_path * learns, c_one * learns, c_mu * learns
         )
 
     def _steps(self, noise: Floats) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 
 from qdfast._base import checks
 from qdfast._base.checks import Array
-from qdfast.archives.extras import VIOLATION, Extras, checked_violation, is_plain_zero, specs_of
+from qdfast.archives.extras import JACOBIAN, VIOLATION, Extras, checked_violation, is_plain_zero, specs_of
 from qdfast.archives.measures import Measures, measure_column
 from qdfast.archives.objectives import Objectives
 from qdfast.archives.store import infeasible_rows
@@ -33,15 +33,26 @@ class Result:
         violation: How far a constraint is broken, or a list or a dict with that for each constraint. The
             solution is feasible if none is above 0. An infeasible one may leave out its objective and
             measures.
+        jacobian: For gradient emitters: a row with the objective's gradient, and then one for each measure.
+            With named variables, it is a dict with that column for each real one.
         fields: Further numbers or arrays, to keep with each elite and trial.
     """
 
     __slots__ = ("fields", "measures", "objective", "violation")
 
     def __init__(
-        self, /, objective: Any = None, measures: Any = None, *, violation: Any = None, **fields: Any
+        self,
+        /,
+        objective: Any = None,
+        measures: Any = None,
+        *,
+        violation: Any = None,
+        jacobian: Any = None,
+        **fields: Any,
     ) -> None:
         self.objective, self.measures, self.violation, self.fields = objective, measures, violation, fields
+        if jacobian is not None:
+            fields[JACOBIAN] = jacobian
 
     def __repr__(self) -> str:
         named = self.fields if self.violation is None else {VIOLATION: self.violation, **self.fields}
@@ -109,6 +120,8 @@ class ResultForm:
     def checked(self, result: Result, count: int) -> Columns:
         """Copies, since the function may fill the same arrays again."""
         fields, violation = result.fields, result.violation
+        if JACOBIAN in fields and not (self._extras and JACOBIAN in self._extras.fields):
+            fields = {name: each for name, each in fields.items() if name != JACOBIAN}
         is_bare = (
             violation is None and not fields and type(result.measures) is type(result.objective) is np.ndarray
         )
@@ -133,7 +146,7 @@ class ResultForm:
         columns = self._objective(np.full(count, np.nan) if is_left_out else result.objective, count)
         if violation is not None:
             columns[VIOLATION] = violation.copy()
-        if result.measures is not None or _wanted_rows(columns).any():
+        if result.measures is not None or wanted_rows(columns).any():
             columns |= self._measure_columns(result.measures, count)
             if fields or (self._extras and self._extras.fields):
                 columns |= self._field_columns(fields, columns)
@@ -223,7 +236,7 @@ class ResultForm:
     def _field_columns(self, fields: Mapping[str, Any], columns: Columns) -> Columns:
         """Rows that cannot become elites may leave them out, and failed ones may hold anything."""
         measures = np.column_stack([column for name, column in columns.items() if name.startswith("measure")])
-        rows = np.isfinite(columns["objective"]) if fields else _wanted_rows(columns)
+        rows = np.isfinite(columns["objective"]) if fields else wanted_rows(columns)
         if not np.isfinite(measures[rows]).all(axis=1).any():
             return {}
         extras = self._extras
@@ -241,7 +254,7 @@ def with_prefix(prefix: str, columns: Columns) -> Columns:
     return {name.removeprefix(prefix): column for name, column in columns.items() if name.startswith(prefix)}
 
 
-def _wanted_rows(columns: Columns) -> Array:
+def wanted_rows(columns: Columns) -> Array:
     """Those that may become elites."""
     is_valid = np.isfinite(columns["objective"])
     return np.asarray(is_valid & ~infeasible_rows(columns[VIOLATION]) if VIOLATION in columns else is_valid)

@@ -9,7 +9,8 @@ import numpy as np
 
 from qdfast._base import checks, users_code
 from qdfast._base.checks import Array, Floats
-from qdfast.archives.extras import VIOLATION
+from qdfast.archives.extras import JACOBIAN, VIOLATION
+from qdfast.search.evaluation.jacobians import NEEDS_JACOBIAN
 from qdfast.search.evaluation.results import SEQUENCES, Result, Wanted, unpack, wrong_form
 from qdfast.space.variables import with_labels
 
@@ -22,7 +23,7 @@ def one_at_a_time(function: Callable[..., Any]) -> Callable[..., Any]:
     The function gets a vector, or a dict if the variables have names, or one of your objects. It returns
     (objective, measures) and perhaps a dict of extra fields, or a `Result`, or just NaN or None for a
     failure. If it has a parameter named `seed` that you have given no value, it gets an int that follows
-    from the search's seed.
+    from the search's seed. One named `needs_jacobian` is told whether this result's Jacobian will be used.
     """
     checks.function("function", function)
     return OneAtATime(function)
@@ -33,6 +34,7 @@ class OneAtATime:
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function, self.wants_seeds = function, users_code.asks_for(function, "seed")
+        self.takes_need = users_code.asks_for(function, NEEDS_JACOBIAN)
 
     def __call__(self, solutions: Any, seeds: Array | None = None) -> tuple[Any, Any, dict[str, Any]]:
         if has_names := isinstance(solutions, Mapping):
@@ -40,15 +42,19 @@ class OneAtATime:
             solutions = [dict(zip(solutions, row, strict=True)) for row in rows]
         wanted, parts = Wanted(False, has_names, has_names), []
         for row in range(len(solutions)):
-            one = self.call_one(solutions[row], None if seeds is None else seeds[row], wanted)
+            one = self.call_one(
+                solutions[row], None if seeds is None else seeds[row], wanted, needs_jacobian=True
+            )
             fields = one.fields if one.violation is None else one.fields | {VIOLATION: one.violation}
             parts.append(_copied({"objective": one.objective, "measures": one.measures, "fields": fields}))
         whole = _stacked(parts) or {}
         return whole.get("objective", np.empty(0)), whole.get("measures"), whole.get("fields", {})
 
-    def call_one(self, solution: Any, seed: int | None, wanted: Wanted) -> Result:
+    def call_one(self, solution: Any, seed: int | None, wanted: Wanted, *, needs_jacobian: bool) -> Result:
         """The result for a batch of one."""
         named = {"seed": int(seed)} if self.wants_seeds and seed is not None else {}
+        if self.takes_need:
+            named[NEEDS_JACOBIAN] = needs_jacobian
         answer = users_code.call(self.function, solution, **named)
         if type(answer) is tuple and len(answer) == 2 and isinstance(answer[0], _REALS):  # kept short
             measures = _measures_row(answer[1], wanted) if math.isfinite(answer[0]) else None
@@ -74,7 +80,9 @@ def _as_batch(answer: Any, wanted: Wanted) -> Result:
         is_infeasible = result.violation is not None and (result.violation > 0).any()
         result.objective, result.measures = objective if is_infeasible else np.full(1, np.nan), None
     for name, value in given.fields.items():
-        if value is not None and (result.measures is not None or name == VIOLATION):
+        if name == JACOBIAN and checks.has_names(value):
+            result.fields[name] = {key: checks.numeric(name, each)[None] for key, each in value.items()}
+        elif value is not None and (result.measures is not None or name == VIOLATION):
             result.fields[name] = checks.numeric(name, value)[None]
     return result
 

@@ -1,8 +1,10 @@
-//! What archives take from their data: CMA-MAE's lowest threshold, and the scales of a Voronoi archive.
+//! What archives take from their data: CMA-MAE's lowest threshold, and the scales of those without cells.
 
 use std::ops::Range;
 
-use super::Scale;
+use super::elites::{Elites, row};
+use super::{Offer, Scale};
+use crate::{Result, memory};
 
 /// Whether to look at the data again, as the count of rows offered passes over `offered`. That is due eight
 /// times for each doubling, so it costs little however long the run is.
@@ -46,8 +48,17 @@ pub(super) fn floor_below(mut objectives: Vec<f64>) -> f64 {
     (sorted[0] - SPREADS_BELOW * spread).clamp(-FAR, FAR)
 }
 
+/// The scale to take in place of one that learns, if it is time for another.
+pub(super) fn scale_for(scale: Option<&Scale>, elites: &Elites, offer: &Offer) -> Result<Option<Scale>> {
+    let Some(scale) = scale.filter(|scale| scale.learns() && is_due(&offer.numbers)) else { return Ok(None) };
+    memory::require("the distances", 24 * (elites.len() + offer.rows.len()) + 16 * scale.dim())?;
+    let newcomers = offer.rows.iter().map(|&index| row(offer.batch.measures, scale.dim(), index));
+    let all: Vec<_> = elites.rows.measures.chunks_exact(scale.dim()).chain(newcomers).collect();
+    better_ranges(&all, scale, offer.numbers.start == 0).map(|ranges| scale.taking(&ranges)).transpose()
+}
+
 /// Ranges that weigh each measure of these rows equally, unless those of a scale that is not new nearly do.
-pub(super) fn better_ranges(rows: &[&[f64]], scale: &Scale, is_new: bool) -> Option<Vec<[f64; 2]>> {
+fn better_ranges(rows: &[&[f64]], scale: &Scale, is_new: bool) -> Option<Vec<[f64; 2]>> {
     const TOLERATED_RATIO: f64 = 1.1;
     /// The rounding errors of a constant measure must not count as variety.
     const ROUNDING: f64 = 1e-14;

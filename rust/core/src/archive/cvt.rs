@@ -4,7 +4,7 @@ use rand::RngExt;
 
 use super::Scale;
 use super::elites::row;
-use super::kd_tree::KdTree;
+use super::kd_tree::{KdTree, Nearest};
 use crate::error::{check_size, count_rows, ensure};
 use crate::simd::all_finite;
 use crate::{Result, memory, normal, parallel, random};
@@ -84,7 +84,9 @@ impl Cvt {
             }
             normal::below(margin.max(0.0), variance.sqrt())
         };
-        let others = self.tree.few_nearest(&place, WALLS + 1).into_iter().filter(|&other| other != cell);
+        let mut nearest = Nearest::new(WALLS + 1);
+        self.tree.gather(&place, &mut nearest, Some);
+        let others = nearest.found.iter().map(|near| near.1).filter(|&other| other != cell);
         others.map(centroid).map(stays_before).product()
     }
 }

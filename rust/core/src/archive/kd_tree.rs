@@ -4,7 +4,7 @@ use fearless_simd::prelude::*;
 
 use super::elites::row;
 use crate::points::{Metric, Points, TILE, VECTORS};
-use crate::simd::{LANES, vectorized};
+use crate::simd::{LANES, store, vectorized};
 
 #[derive(Clone, Copy, Default)]
 struct Split {
@@ -15,6 +15,7 @@ struct Split {
 #[derive(Clone)]
 pub(super) struct KdTree {
     dim: usize,
+    len: usize,
     /// The split between leaves `i - 1` and `i` stands at `i`.
     splits: Vec<Split>,
     points: Points,
@@ -33,7 +34,13 @@ impl KdTree {
         // A repeated point fills the last leaf without changing any answer.
         numbers.resize(splits.len() * TILE, numbers[numbers.len() - 1]);
         let ordered: Vec<_> = numbers.iter().flat_map(|&number| row(rows, dim, number)).copied().collect();
-        Self { dim, splits, points: Points::from_reals(Metric::Euclidean, dim, &ordered), numbers }
+        Self {
+            dim,
+            len: rows.len() / dim,
+            splits,
+            points: Points::from_reals(Metric::Euclidean, dim, &ordered),
+            numbers,
+        }
     }
 
     /// The rough time of this many queries.
@@ -50,50 +57,96 @@ impl KdTree {
         });
     }
 
-    /// The numbers of up to `count` points that are nearest to a query, by a scan.
-    pub fn few_nearest(&self, query: &[f64], count: usize) -> Vec<usize> {
-        let (mut sums, mut nearest) = (vec![0.0; self.numbers.len()], Vec::with_capacity(count + 1));
-        self.points.sums_into(query, 0, &mut sums);
-        for found in sums.into_iter().zip(self.numbers.iter().copied()) {
-            if nearest.get(count - 1).is_none_or(|last| found < *last) && !nearest.contains(&found) {
-                nearest.insert(nearest.partition_point(|each| *each < found), found);
-                nearest.truncate(count);
+    /// Adds the points that are nearer to a query than those found so far. `wanted` takes a point's number, and
+    /// gives the number to list it under, or `None` to pass it over.
+    pub fn gather(&self, query: &[f64], nearest: &mut Nearest, wanted: impl Fn(usize) -> Option<usize>) {
+        let mut stack = std::mem::take(&mut nearest.stack);
+        stack.push((0, self.splits.len(), 0.0));
+        vectorized!(simd => while let Some(leaf) = self.next_leaf(query, nearest.reach(), &mut stack) {
+            let (mut sums, mut hits) = ([0.0; TILE], 0u64);
+            for (vector, sum) in self.points.sums(simd, query, leaf * TILE).into_iter().enumerate() {
+                store(sum, &mut sums, vector * LANES);
+                hits |= sum.simd_le(nearest.reach()).to_bitmask() << (vector * LANES);
             }
-        }
-        nearest.into_iter().map(|(_, number)| number).collect()
+            hits &= (1 << (self.len - leaf * TILE).min(TILE)) - 1;
+            while hits != 0 {
+                let lane = hits.trailing_zeros() as usize % TILE;
+                hits &= hits - 1;
+                if sums[lane] <= nearest.reach() && let Some(number) = wanted(self.numbers[leaf * TILE + lane]) {
+                    nearest.offer((sums[lane], number));
+                }
+            }
+        });
+        nearest.stack = stack;
     }
 
     #[inline(always)]
     fn search<S: Simd>(&self, simd: S, query: &[f64], stack: &mut Vec<Branch>) -> usize {
         let mut best = (f64::INFINITY, 0);
         stack.push((0, self.splits.len(), 0.0));
-        while let Some((mut first, mut end, bound)) = stack.pop() {
-            if bound > best.0 {
-                continue;
-            }
-            while end - first > 1 {
-                let middle = (first + end) / 2;
-                let beyond = query[self.splits[middle].axis] - self.splits[middle].at;
-                let (near, far) = std::hint::select_unpredictable(
-                    beyond < 0.0,
-                    ((first, middle), (middle, end)),
-                    ((middle, end), (first, middle)),
-                );
-                stack.push((far.0, far.1, bound.max(beyond * beyond)));
-                (first, end) = near;
-            }
-            let sums = self.points.sums(simd, query, first * TILE);
+        while let Some(leaf) = self.next_leaf(query, best.0, stack) {
+            let sums = self.points.sums(simd, query, leaf * TILE);
             let least = sums[0].min(sums[1]).min(sums[2].min(sums[3]));
             if least.simd_le(best.0).any_true() {
                 let (least, mut hits) = (least.reduce_min(), 1 << (TILE - 1));
                 for (vector, sum) in sums.into_iter().enumerate() {
                     hits |= sum.simd_eq(least).to_bitmask() << (vector * LANES);
                 }
-                let found = (least, self.numbers[first * TILE + hits.trailing_zeros() as usize]);
+                let found = (least, self.numbers[leaf * TILE + hits.trailing_zeros() as usize]);
                 best = if found < best { found } else { best };
             }
         }
         best.1
+    }
+
+    /// The next leaf that may have a point within this squared distance.
+    #[inline(always)]
+    fn next_leaf(&self, query: &[f64], reach: f64, stack: &mut Vec<Branch>) -> Option<usize> {
+        let (mut first, mut end, bound) =
+            std::iter::from_fn(|| stack.pop()).find(|branch| branch.2 <= reach)?;
+        while end - first > 1 {
+            let middle = (first + end) / 2;
+            let beyond = query[self.splits[middle].axis] - self.splits[middle].at;
+            let (near, far) = std::hint::select_unpredictable(
+                beyond < 0.0,
+                ((first, middle), (middle, end)),
+                ((middle, end), (first, middle)),
+            );
+            stack.push((far.0, far.1, bound.max(beyond * beyond)));
+            (first, end) = near;
+        }
+        Some(first)
+    }
+}
+
+/// The few points nearest to a query, the lower number first on a tie.
+pub(super) struct Nearest {
+    count: usize,
+    /// The squared distance and the number of each.
+    pub found: Vec<(f64, usize)>,
+    stack: Vec<Branch>,
+}
+
+impl Nearest {
+    pub fn new(count: usize) -> Self {
+        Self { count, found: Vec::with_capacity(count + 1), stack: Vec::new() }
+    }
+
+    #[inline(always)]
+    fn reach(&self) -> f64 {
+        self.found.get(self.count - 1).map_or(f64::INFINITY, |last| last.0)
+    }
+
+    #[inline(always)]
+    fn offer(&mut self, point: (f64, usize)) {
+        let mut at = self.found.len();
+        self.found.push(point);
+        while at > 0 && point < self.found[at - 1] {
+            self.found[at] = self.found[at - 1];
+            at -= 1;
+        }
+        self.found[at] = point;
+        self.found.truncate(self.count);
     }
 }
 

@@ -10,6 +10,7 @@ mod grid;
 mod groups;
 mod kd_tree;
 mod learning;
+mod neighbours;
 mod parents;
 mod partition;
 mod reading;
@@ -25,6 +26,7 @@ pub(crate) use elites::{put_row, row};
 pub use following::MOST_EVEN_MEASURES;
 pub use grid::Grid;
 pub use groups::{Keeping, MAX_FRONT_SIZE};
+pub use neighbours::{Admission, Contest, Decay, Dominance, MAX_NEIGHBOURS, Proximity};
 pub use partition::Partition;
 pub use reading::Totals;
 pub use saving::Past;
@@ -39,6 +41,7 @@ use crate::{Result, constraints, memory};
 use cells::Cells;
 use elites::{Elites, Rows};
 use groups::Groups;
+use neighbours::Neighbours;
 use voronoi::Voronoi;
 
 #[derive(Clone, Copy)]
@@ -49,10 +52,13 @@ pub enum Status {
 }
 
 /// What became of each row of a batch. A failed or infeasible one is rejected with a value of minus infinity.
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Default, PartialEq)]
 pub struct Outcome {
     pub status: Vec<i32>,
     pub value: Vec<f64>,
+    /// Only a proximity archive gives these: the mean distance to the nearest elites, and how many are worse.
+    pub novelty: Vec<f64>,
+    pub local_competition: Vec<i32>,
     pub failures: usize,
 }
 
@@ -61,7 +67,7 @@ impl Outcome {
         Self {
             status: vec![Status::Rejected as i32; count],
             value: vec![f64::NEG_INFINITY; count],
-            failures: 0,
+            ..Self::default()
         }
     }
 }
@@ -84,6 +90,7 @@ enum Rule {
     Cells(Cells),
     Groups(Box<Groups>),
     Voronoi(Voronoi),
+    Neighbours(Box<Neighbours>),
 }
 
 impl Rule {
@@ -91,7 +98,7 @@ impl Rule {
         match self {
             Self::Cells(cells) => Some(&cells.partition),
             Self::Groups(groups) => Some(&groups.partition),
-            Self::Voronoi(_) => None,
+            Self::Voronoi(_) | Self::Neighbours(_) => None,
         }
     }
 
@@ -106,11 +113,15 @@ impl Rule {
             Self::Voronoi(own) => {
                 Self::Voronoi(Voronoi::new(layout.measure_dim, own.culling, own.scale.clone()))
             }
+            Self::Neighbours(own) => Self::Neighbours(
+                Neighbours::new(layout.measure_dim, own.contest, own.count, own.scale.clone()).into(),
+            ),
         })
     }
 }
 
-/// Elites are numbered by *rank*: cells in the order that they were first filled, or Voronoi points by age.
+/// Elites are numbered by *rank*: cells in the order that they were first filled, Voronoi points by age, and
+/// others by slot.
 /// Adding the elites to an empty archive in that order gives the same archive. The rows that it keeps besides,
 /// as runners-up or in reserve, have the ranks after theirs.
 ///
@@ -170,15 +181,29 @@ impl Archive {
             (1..=MAX_POINTS).contains(&culling.capacity),
             "capacity must be from 1 to the limit of {MAX_POINTS}"
         );
-        ensure!(layout.objectives == 1, "a Voronoi archive has one objective");
-        ensure!(scale.as_ref().is_none_or(|scale| scale.dim() == layout.measure_dim), "one range a measure");
-        scale.as_ref().map_or(Ok(()), Scale::check)?;
+        check_distances(layout, scale.as_ref())?;
         Self::new(layout, Rule::Voronoi(Voronoi::new(layout.measure_dim, culling, scale)))
+    }
+
+    /// Each row is judged by the `count` elites that are nearest to it. `scale` is as in [`Self::voronoi`].
+    pub fn with_neighbours(
+        layout: Layout,
+        contest: Contest,
+        count: usize,
+        scale: Option<Scale>,
+    ) -> Result<Self> {
+        ensure!((1..=MAX_NEIGHBOURS).contains(&count), "there must be from 1 to {MAX_NEIGHBOURS} neighbours");
+        ensure!(
+            !matches!(contest, Contest::Dominance(Dominance { capacity: 0 })),
+            "capacity must be at least 1"
+        );
+        check_distances(layout, scale.as_ref())?;
+        Self::new(layout, Rule::Neighbours(Neighbours::new(layout.measure_dim, contest, count, scale).into()))
     }
 
     fn new(layout: Layout, rule: Rule) -> Result<Self> {
         ensure!(layout.solution_dim > 0 && layout.measure_dim > 0, "an archive needs a gene and a measure");
-        let watched = if matches!(rule, Rule::Voronoi(_)) { 0 } else { layout.measure_dim };
+        let watched = rule.partition().map_or(0, Partition::dim);
         let (elites, extents) = (Elites::new(layout), vec![extent::NOTHING_SEEN; watched]);
         let learns_cells = rule.partition().is_some_and(|cells| cells.scale().learns());
         Ok(Self {
@@ -194,7 +219,7 @@ impl Archive {
     }
 
     /// An empty archive with the same settings.
-    fn emptied(&self) -> Result<Self> {
+    pub fn emptied(&self) -> Result<Self> {
         Self::new(self.layout(), self.rule.emptied(self.layout(), None)?)
     }
 
@@ -246,6 +271,7 @@ impl Archive {
             _ if offer.rows.is_empty() => Ok(()),
             Rule::Cells(cells) => cells.add(&mut self.elites, offer, outcome),
             Rule::Voronoi(voronoi) => voronoi.add(&mut self.elites, offer, outcome),
+            Rule::Neighbours(neighbours) => neighbours.add(&mut self.elites, offer, outcome),
         }
     }
 
@@ -322,4 +348,13 @@ impl Archive {
             None
         }
     }
+}
+
+fn check_distances(layout: Layout, scale: Option<&Scale>) -> Result<()> {
+    ensure!(
+        layout.objectives == 1 && layout.measure_dim > 0,
+        "an archive without cells has measures and one objective"
+    );
+    ensure!(scale.is_none_or(|scale| scale.dim() == layout.measure_dim), "one range a measure");
+    scale.map_or(Ok(()), Scale::check)
 }

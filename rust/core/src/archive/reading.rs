@@ -67,12 +67,12 @@ impl Archive {
         (0..self.len()).rev().max_by(|&a, &b| objective(a).total_cmp(&objective(b)))
     }
 
-    /// The cells, unless this is a Voronoi archive.
+    /// The cells, if it has any.
     pub fn partition(&self) -> Option<&Partition> {
         self.rule.partition()
     }
 
-    /// The rank of the best elite in each row's cell, or of the nearest in a Voronoi archive; -1 for none.
+    /// The rank of the best elite in each row's cell, or without cells of the nearest; -1 for none.
     pub fn locate(&mut self, measures: &[f64]) -> Result<Vec<i64>> {
         let ranks = |partition: &Partition, rank_in: &dyn Fn(i64) -> Option<usize>| {
             let cells = partition.index_of(measures)?.into_iter();
@@ -82,6 +82,7 @@ impl Archive {
             Rule::Cells(cells) => ranks(&cells.partition, &|cell| cells.slots.get(cell)),
             Rule::Groups(groups) => ranks(&groups.partition, &|cell| groups.rank_in(cell)),
             Rule::Voronoi(voronoi) => voronoi.nearest(measures),
+            Rule::Neighbours(neighbours) => neighbours.nearest(measures),
         }
     }
 
@@ -149,8 +150,8 @@ impl Archive {
         self.gather(ranks, |rows| rows.extra, self.layout().extra_bytes, 0)
     }
 
-    /// Only cells that keep their best have thresholds. Elsewhere the first objective stands in, and the cell of
-    /// a Voronoi elite is its rank.
+    /// Only cells that keep their best have thresholds. Elsewhere the first objective stands in, and without
+    /// cells an elite's rank stands in for its cell.
     pub fn niches(&self, ranks: &[i64]) -> impl Iterator<Item = Niche> {
         let ranked = self.ranked();
         ranks.iter().map(move |&rank| {
@@ -165,7 +166,7 @@ impl Archive {
                 _ if at >= ranked => Niche::new(-1, f64::NAN),
                 Rule::Cells(cells) => cells.niches[at],
                 Rule::Groups(groups) => beaten(groups.cell(at)),
-                Rule::Voronoi(_) => beaten(rank),
+                Rule::Voronoi(_) | Rule::Neighbours(_) => beaten(rank),
             }
         })
     }

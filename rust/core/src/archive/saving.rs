@@ -23,16 +23,16 @@ pub struct Past {
     pub learned_ranges: Vec<[f64; 2]>,
     /// Likewise a grid's cells along each measure.
     pub learned_dims: Vec<usize>,
-    /// Of cells that keep several members.
+    /// Of cells that keep several members, or of a novelty threshold.
     pub summary: Vec<f64>,
 }
 
 impl Archive {
     pub fn scale(&self) -> Option<&Scale> {
-        if let Rule::Voronoi(voronoi) = &self.rule {
-            voronoi.scale.as_ref()
-        } else {
-            self.partition().map(Partition::scale)
+        match &self.rule {
+            Rule::Voronoi(voronoi) => voronoi.scale.as_ref(),
+            Rule::Neighbours(neighbours) => neighbours.scale.as_ref(),
+            _ => self.partition().map(Partition::scale),
         }
     }
 
@@ -59,6 +59,7 @@ impl Archive {
                 Past { threshold_min: cells.minimum, adapts_threshold_min: cells.adapts_minimum, ..shared }
             }
             Rule::Groups(groups) => Past { summary: groups.summary(), ..shared },
+            Rule::Neighbours(neighbours) => Past { summary: neighbours.summary(), ..shared },
             Rule::Voronoi(_) => shared,
         }
     }
@@ -123,6 +124,7 @@ impl Archive {
             Rule::Voronoi(voronoi) => {
                 *voronoi = voronoi.holding(&restored.elites, (0..elites).collect(), scale)?
             }
+            Rule::Neighbours(neighbours) => neighbours.restore(&restored.elites, scale, &past.summary)?,
         }
         let [offered, failures, infeasible] = counts;
         *self = Self { extents: past.extents, offered, failures, infeasible, ..restored };

@@ -1,8 +1,9 @@
 //! How measures are put on one scale before they are binned or compared.
 
-use crate::Result;
 use crate::decimal::ten_to;
-use crate::error::ensure;
+use crate::error::{count_rows, ensure};
+use crate::math::length;
+use crate::{Result, memory};
 
 #[derive(Clone, PartialEq)]
 pub struct Scale {
@@ -32,7 +33,7 @@ impl Scale {
         Ok(())
     }
 
-    pub(super) fn dim(&self) -> usize {
+    pub fn dim(&self) -> usize {
         self.ranges.len()
     }
 
@@ -85,6 +86,12 @@ impl Scale {
         entries.map(|(&value, &(axis, range))| share(self.warp(axis, value), range)).collect()
     }
 
+    /// `to_unit` for rows of any length.
+    pub fn places(&self, rows: &[f64]) -> Result<Vec<f64>> {
+        count_rows("measures", rows, self.dim())?;
+        memory::require("a batch", size_of_val(rows)).map(|()| self.to_unit(rows))
+    }
+
     /// The inverse of `to_unit`, unless that is by direction.
     pub(super) fn to_measures(&self, rows: &[f64]) -> Vec<f64> {
         let value = |(share, axis): (&f64, usize)| {
@@ -116,13 +123,4 @@ impl Scale {
 
 pub(super) fn log_of(value: f64) -> f64 {
     libm::log10(value.max(f64::MIN_POSITIVE))
-}
-
-/// Never 0, and it does not overflow on the way.
-fn length(row: &[f64]) -> f64 {
-    let squares = |unit: f64| row.iter().map(|value| (value * unit).powi(2)).sum::<f64>();
-    // Powers of two change no digit.
-    let units = [1.0, libm::exp2(-600.0), libm::exp2(600.0)].into_iter();
-    let mut sums = units.map(|unit| (squares(unit), unit)).filter(|(sum, _)| (1e-200..1e300).contains(sum));
-    sums.next().map_or(1.0, |(sum, unit)| (sum.sqrt() / unit).min(f64::MAX))
 }

@@ -9,7 +9,7 @@ use std::borrow::Cow;
 
 use fearless_simd::prelude::*;
 
-use super::adaptation::{better_ranges, is_due};
+use super::adaptation::scale_for;
 use super::elites::{Batch, Elites, row};
 use super::{Offer, Outcome, Scale, Status};
 use crate::error::{count_rows, ensure};
@@ -85,14 +85,9 @@ impl Voronoi {
     pub fn add(&mut self, elites: &mut Elites, offer: &Offer, outcome: &mut Outcome) -> Result<()> {
         let (batch, rows) = (offer.batch, offer.rows);
         ensure!(rows.len() <= MAX_POINTS, "a batch of {} is over the limit of {MAX_POINTS}", rows.len());
-        if let Some(scale) = self.scale.as_ref().filter(|scale| scale.learns() && is_due(&offer.numbers)) {
-            memory::require("the distances", 24 * (elites.len() + rows.len()) + 16 * self.dim)?;
-            let newcomers = rows.iter().map(|&index| row(batch.measures, self.dim, index));
-            let all: Vec<_> = elites.rows.measures.chunks_exact(self.dim).chain(newcomers).collect();
-            if let Some(ranges) = better_ranges(&all, scale, offer.numbers.start == 0) {
-                let mut rescaled = self.holding(elites, self.slots.clone(), Some(scale.taking(&ranges)?))?;
-                return rescaled.compete(elites, batch, rows, outcome).map(|()| *self = rescaled);
-            }
+        if let Some(scale) = scale_for(self.scale.as_ref(), elites, offer)? {
+            let mut rescaled = self.holding(elites, self.slots.clone(), Some(scale))?;
+            return rescaled.compete(elites, batch, rows, outcome).map(|()| *self = rescaled);
         }
         self.compete(elites, batch, rows, outcome)
     }
