@@ -68,7 +68,9 @@ class Run:
         rules = {
             "batch_size": POPULATION,
             "instances": instances,
-            "ranking": qd.DiscountRanker(objective_range=(0, 100)) if is_discounted else RANKINGS[group.ranker],
+            "ranking": qd.DiscountRanker(objective_range=(0, 100))
+            if is_discounted
+            else RANKINGS[group.ranker],
             "added_first": group.ranker == "2rd",
             "selection": "half" if group.selection == "mu" else "filter",
             "restart": "converged" if group.restart == "basic" else group.restart,
@@ -80,9 +82,13 @@ class Run:
                 return qd.IsoLineEmitter(iso_sigma=sigma, line_sigma=more["line_sigma"], batch_size=rows)
             case "gradient":
                 own = {"measure_gradients": more["measure_gradients"], "normalise": more["normalize_grad"]}
-                return qd.GradientEmitter(sigma=more["sigma_g"], noise=sigma or None, batch_size=rows // 2, **own)
+                return qd.GradientEmitter(
+                    sigma=more["sigma_g"], noise=sigma or None, batch_size=rows // 2, **own
+                )
             case "arborescence" if more["grad_opt"] == "adam":
-                return qd.GradientCMAEmitter(sigma=sigma, optimizer="adam", learning_rate=more["lr"] / sigma, **rules)
+                return qd.GradientCMAEmitter(
+                    sigma=sigma, optimizer="adam", learning_rate=more["lr"] / sigma, **rules
+                )
             case "arborescence":
                 return qd.GradientCMAEmitter(sigma=sigma, learning_rate=more["lr"], **rules)
         return self._cma_emitter(sigma=sigma, **rules, **STRATEGIES[more.get("es")])

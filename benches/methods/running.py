@@ -22,7 +22,9 @@ def centroids_for(recipe):
     """As published: k-means on 100,000 uniform points. Both libraries read the same file."""
     path = FOLDER / f"centroids-{recipe.problem.measures}.npy"
     if recipe.cells == "cvt" and not path.exists():
-        archive = qd.CVTArchive(solution_dim=1, centroids=10_000, ranges=recipe.problem.ranges, samples=100_000)
+        archive = qd.CVTArchive(
+            solution_dim=1, centroids=10_000, ranges=recipe.problem.ranges, samples=100_000
+        )
         FOLDER.mkdir(parents=True, exist_ok=True)
         np.save(path, archive.centroids)
     return path

@@ -9,10 +9,15 @@ from qdfast.algorithms.systems import auto_voronoi_elites, meta_evolve
 
 __all__ = [
     "auto_voronoi_elites",
-    "cma_mae", "cma_maega", "cma_mega", "discount_search", "dominated_novelty", "novelty_search",
+    "cma_mae",
+    "cma_maega",
     "cma_me",
+    "cma_mega",
+    "discount_search",
+    "dominated_novelty",
     "illuminate",
     "map_elites",
     "meta_evolve",
+    "novelty_search",
     "voronoi_elites",
 ]

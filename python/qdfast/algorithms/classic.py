@@ -4,12 +4,9 @@ from typing import Literal, Unpack
 
 import numpy as np
 
-from qdfast._base import checks
 from qdfast.algorithms.one_call import OneCall, Options
-from qdfast.archives import PendingArchive, VoronoiArchive
 from qdfast.archives.cells import ThresholdMin
 from qdfast.archives.grid import Dims
-from qdfast.archives.measures import Measures
 from qdfast.emitters import BuiltIn, CMAEmitter, GaussianEmitter, IsoLineEmitter, ObjectEmitter
 from qdfast.emitters.built_in import check_sigma, per_gene
 from qdfast.search import Evaluate, Search

@@ -33,8 +33,8 @@ def novelty_search(
     Half of each batch comes from CMA-ES runs that seek novelty, and half from plain variation of the elites.
 
     Args:
-        elites: The archive starts with the first generation, and gains about this many over the budget: the most
-            novel of each batch, and at most a quarter of it.
+        elites: The archive starts with the first generation, and gains about this many over the budget: the
+            most novel of each batch, and at most a quarter of it.
         novelty_threshold: Or it gains every solution that is this novel, in shares of the ranges.
         k_neighbors: Novelty is the mean distance to so many of the nearest elites.
         local_competition: Whether a solution that is not novel replaces the nearest elite, if it is better.

@@ -164,10 +164,14 @@ class OneCall:
             return CVTArchive(**settings, **own, ranges=ranges, centroids=saved)
         return cell_archive(settings, ranges, None, dims=dims, **sizes)
 
-    def distance_archive(self, method: str, ranges: Limits | None, measure_dim: int | None, sizes: State) -> Archive:
+    def distance_archive(
+        self, method: str, ranges: Limits | None, measure_dim: int | None, sizes: State
+    ) -> Archive:
         """An archive without cells. The spread of its elites stands in for ranges that are not given."""
         self.refuse(method, "it has no cells to keep several solutions in", noisy=False, objectives=1)
-        weights: Any = "auto" if ranges is None and self.earlier_archive.get("ranges", "auto") is not None else ranges
+        weights: Any = (
+            "auto" if ranges is None and self.earlier_archive.get("ranges", "auto") is not None else ranges
+        )
         if measure_dim is None and (weights is None or isinstance(weights, str)):
             return PendingArchive(self.archive_settings, sizes)
         measure_dim = Measures(weights).dim if measure_dim is None else measure_dim

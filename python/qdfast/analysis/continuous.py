@@ -27,14 +27,14 @@ def cqd_score(
     """How well the elites would serve someone who wants a good solution near any given measures.
 
     For each target point and each penalty, it takes the best over the elites of `objective / (obj_max -
-    obj_min) - penalty * distance / dist_max`, and sums those. With `minimize`, the objective is negated. Scores
-    compare only for the same arguments.
+    obj_min) - penalty * distance / dist_max`, and sums those. With `minimize`, the objective is negated.
+    Scores compare only for the same arguments.
 
     Args:
         archive: An archive, or a search that has one.
         obj_min: The lowest objective that can be expected, and `obj_max` the highest.
-        target_points: Rows of measures, or how many to draw uniformly from the `ranges`. Given several sets of
-            rows, it returns the mean of their scores.
+        target_points: Rows of measures, or how many to draw uniformly from the `ranges`. Given several sets
+            of rows, it returns the mean of their scores.
         penalties: How much distance counts: some numbers, or how many to spread from 0 to 1.
         ranges: A (low, high) pair for each measure. The default is a grid's or CVT's own.
         dist_max: The default is the diagonal of the `ranges`. Distances are in the measures' own units.
@@ -45,7 +45,9 @@ def cqd_score(
     source: Archive = checks.instance("archive", getattr(archive, "archive", archive), Archive)
     if source.empty or source.objective_form.count > 1:
         raise ValueError("cqd_score needs an archive with one objective and at least one elite")
-    span = checks.positive("obj_max less obj_min", checks.number("obj_max", obj_max) - checks.number("obj_min", obj_min))
+    span = checks.positive(
+        "obj_max less obj_min", checks.number("obj_max", obj_max) - checks.number("obj_min", obj_min)
+    )
     order = np.inf if dist_ord == np.inf else checks.number("dist_ord", dist_ord, 1)
     if dist_max is None:
         dist_max = float(np.linalg.norm(np.ptp(_box(source, ranges), axis=1), order))

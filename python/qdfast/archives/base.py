@@ -301,7 +301,7 @@ class Archive(Translator, Stored):
         has_own_rule = getattr(self.sample_elites, "__func__", None) is not Archive.sample_elites
         if isinstance(store, _core.Archive) and (is_objects or (self.weighs_parents and not has_own_rule)):
             return store.parents(count, int(rng.integers(2**63)))
-        if is_objects:  # which `sample_elites` would decode
+        if is_objects or not (has_own_rule or self.empty):  # `sample_elites` would read and decode much more
             return store.fields(["solution"], rng.integers(len(self), size=count))["solution"]
         return np.asarray(self.sample_elites(count, rng=rng)["solution"])
 

@@ -20,7 +20,7 @@ class Emitter(ABC):
     needs_jacobian = False
     """If set once `ask` has returned, the function must give that batch's Jacobians, and `tell` gets them."""
     is_under_way = False
-    """While it is set, a `BanditScheduler` keeps asking the emitter. Clear it when a run of yours has ended."""
+    """While it is set, a `BanditScheduler` keeps asking the emitter. Clear it when your run has ended."""
 
     def setup(self, space: Space, archive: Archive) -> None:  # noqa: B027
         """Prepare for a search. It is called once, when the search is made."""

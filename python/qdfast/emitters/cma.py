@@ -33,7 +33,8 @@ class CMAEmitter(EvolvingEmitter):
         batch_size: Solutions from each instance in a generation.
         strategy: In place of "cma", "lm_ma" learns a few directions (LM-MA-ES), and "openai" follows an
             estimated gradient with a fixed sigma (OpenAI-ES). Both are for thousands of genes.
-        diagonal: For "cma": learn a scale for each gene instead of a full matrix. The default above 512 genes.
+        diagonal: For "cma": learn a scale for each gene instead of a full matrix. The default above 512
+            genes.
         learning_rate: For "openai": Adam's step, in sigmas. The default is 0.5.
     """
 

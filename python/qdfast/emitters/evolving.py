@@ -35,13 +35,13 @@ class EvolvingEmitter(BuiltIn):
             (CMA-ME). "value" is the default with a learning rate (CMA-MAE), and on a Voronoi or DNS archive.
             "objective" is plain optimisation. "direction" heads a random way in the measures until it
             restarts. "novelty" and "competition", which weighs novelty against local competition, need a
-            `ProximityArchive`. "density" and "discount" are a `DensityRanker` and a `DiscountRanker` with their
-            defaults. It also takes one of those, or a `Ranker` of your own.
+            `ProximityArchive`. "density" and "discount" are a `DensityRanker` and a `DiscountRanker` with
+            their defaults. It also takes one of those, or a `Ranker` of your own.
         added_first: Rank in two stages: new cells, then improved ones, then the rest, and each by `ranking`.
         selection: The parents are the better "half" of the samples, or with "filter", as many as were added.
-        restart: An instance always restarts once it has stalled. "no_improvement" also restarts one that added
-            nothing, and a number does so after that many generations. "converged" does neither. It is the
-            default with a learning rate, and when ranking by objective, novelty, density or discount.
+        restart: An instance always restarts once it has stalled. "no_improvement" also restarts one that
+            added nothing, and a number does so after that many generations. "converged" does neither. It is
+            the default with a learning rate, and when ranking by objective, novelty, density or discount.
     """
 
     fixed: ClassVar[tuple[str, ...]] = (

@@ -14,7 +14,7 @@ from qdfast.emitters.evolving import EvolvingEmitter, SelectionRule, starting_po
 from qdfast.emitters.instances import Restart
 from qdfast.emitters.rankers import Ranking
 from qdfast.emitters.strategies import CMA, MOST_FULL_GENES
-from qdfast.emitters.strategies.base import best_first, parent_weights
+from qdfast.emitters.strategies.base import sample_weights
 from qdfast.space import Space
 
 _DEFAULT_SHARE = 0.1
@@ -104,9 +104,10 @@ class GradientCMAEmitter(EvolvingEmitter):
         order, parents = running.learn(objective, measures, added)
         # Wider than the bounds, nearly all branches would be clipped.
         running.restarting |= running.strategy.deviations().min(axis=1) > self._diagonal
-        weights, points = parent_weights(parents, self.batch_size - 1), branching.origins
-        best = best_first(solution.reshape(self.instances, -1, self._space.dim), order, weights.shape[1])
-        towards = (np.vecmat(weights, best) - points) * (parents > 0)[:, None]
+        points, branches = branching.origins, solution.reshape(self.instances, -1, self._space.dim)
+        towards = (np.einsum("ki,kij->kj", sample_weights(order, parents), branches) - points) * (
+            parents > 0
+        )[:, None]
         if self.optimizer == "adam":
             self._steps += 1
             units = branching.units

@@ -37,10 +37,11 @@ class Instances:
     def __init__(
         self, strategy: Strategy, ranker: Ranker, rules: Rules, shape: tuple[int, int], *, owns_ranker: bool
     ) -> None:
-        """`shape` is (instances, samples). A ranker that is only borrowed is taught and saved by its owner."""
+        """`shape` is (instances, samples). A borrowed ranker is taught and saved by its owner."""
         self.strategy, self.ranker, self._rules, self._shape = strategy, ranker, rules, shape
         self._owns_ranker = owns_ranker
-        self.restarting, self.noise = np.ones(shape[0], bool), np.zeros((*shape, strategy.dim))
+        self.restarting = np.ones(shape[0], bool)
+        self.noise = np.zeros((shape[0], shape[1] // strategy.samples_per_draw, strategy.dim))
         self._half = np.full(shape[0], shape[1] // 2)
         self._ages = np.zeros(shape[0], np.int64)
         """Generations since the restart. For an instance that waits to converge, since it had parents."""
@@ -50,8 +51,8 @@ class Instances:
         """Draw the next `noise`, and restart the instances that are due, at so many `starts`."""
         self._key[()] = key = int(rng.integers(2**63))
         _core.fill_normal(key, self.noise)
-        if count := int(np.count_nonzero(self.restarting)):
-            self.strategy.restart(self.restarting, starts(count))
+        if count := np.count_nonzero(self.restarting):
+            self.strategy.restart(self.restarting, starts(int(count)))
             self.ranker.restart(self.restarting, rng)
             self._ages[self.restarting] = 0
 
@@ -60,7 +61,7 @@ class Instances:
         shape, rules = self._shape, self._rules
         added = {name: column.reshape(*shape, *column.shape[1:]) for name, column in added.items()}
         scores = self._scores(objective.reshape(*shape, -1)[..., 0], measures.reshape(*shape, -1), added)
-        gains = np.count_nonzero(added["status"], axis=1)
+        gains = (added["status"] > 0).sum(axis=1)
         parents = gains if rules.selection == "filter" else self._half
         has_had_chance: Array | bool = True
         if "violation" in added:  # an instance that is still closing in on a thin region has had none

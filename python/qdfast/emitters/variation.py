@@ -22,8 +22,8 @@ class VariationEmitter(Flexible):
     """Gaussian, iso+line and lattice emitters also take this argument.
 
     Args:
-        parents: By default all elites are equally likely. With "better", each parent has the best objective of
-            four random ones. With "isolated", it has the fewest others near its measures.
+        parents: By default all elites are equally likely. With "better", each parent has the best objective
+            of four random ones. With "isolated", it has the fewest others near its measures.
     """
 
     parents_per_child: ClassVar[int] = 1

@@ -6,4 +6,4 @@ from qdfast.plot.fronts import fronts
 from qdfast.plot.images import gallery
 from qdfast.plot.many_measures import pairs, parallel_axes
 
-__all__ = ["compare", "ecdf", "pairs", "parallel_axes", "fronts", "gallery", "heatmap", "history", "scatter"]
+__all__ = ["compare", "ecdf", "fronts", "gallery", "heatmap", "history", "pairs", "parallel_axes", "scatter"]

@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 
 from qdfast import analysis
 from qdfast._base import checks
+from qdfast._base.checks import Array
 from qdfast.plot.canvas import archive_of, axes_or_new
 from qdfast.plot.labels import write_plainly
-from qdfast._base.checks import Array
 
 _LEVELS = 2000
 _LABELS = {
@@ -62,7 +62,10 @@ def compare(
     is_table = isinstance(checks.instance("runs", runs, Mapping).get("evaluations"), np.ndarray)
     table, ax = runs if is_table else analysis.compare(runs), axes_or_new(ax)
     columns = "evaluations", metric, f"{metric}_low", f"{metric}_high"
-    bands = {label: [table[name][table["label"] == label] for name in columns] for label in dict.fromkeys(table["label"])}
+    bands = {
+        label: [table[name][table["label"] == label] for name in columns]
+        for label in dict.fromkeys(table["label"])
+    }
     _draw_bands(ax, bands)
     ax.set_xlabel("evaluations")
     ax.set_ylabel(_LABELS.get(metric, metric))
@@ -88,9 +91,14 @@ def ecdf(runs: Any, *, ax: Axes | None = None) -> Axes:
     form = archives[0].objective_form
     if any(each.objective_form.minimize != form.minimize[:1] for each in archives):
         raise ValueError("ecdf needs runs with one objective, which all maximise or all minimise")
-    merits = {label: [np.sort(each.store.fields(["objective"], None)["objective"]) for each in group] for label, group in groups.items()}
+    merits = {
+        label: [np.sort(each.store.fields(["objective"], None)["objective"]) for each in group]
+        for label, group in groups.items()
+    }
     every = np.concatenate([each for group in merits.values() for each in group])
-    levels = np.unique(np.quantile(every, np.linspace(0, 1, _LEVELS), method="nearest")) if len(every) else every
+    levels = (
+        np.unique(np.quantile(every, np.linspace(0, 1, _LEVELS), method="nearest")) if len(every) else every
+    )
     bands = {}
     for label, group in merits.items():
         counts = [len(each) - each.searchsorted(levels) for each in group]

@@ -14,7 +14,7 @@ from qdfast._base.checks import Floats
 from qdfast.archives import Archive, CellArchive
 from qdfast.plot.archives import scatter
 from qdfast.plot.canvas import archive_of, axes_or_new
-from qdfast.plot.labels import Colours, label_measures, mark_values
+from qdfast.plot.labels import Colours, mark_values
 
 _MOST_AXES, _MOST_PAIRED, _MOST_LINES = 32, 10, 5000
 
@@ -34,11 +34,15 @@ def parallel_axes(
     Past 5,000 elites it draws that many, evenly from the worst to the best, and says so.
 
     Args:
-        measures: Up to 32 to show, in order, by number or by name. The default is all. The other arguments are
-            `heatmap`'s.
+        measures: Up to 32 to show, in order, by number or by name. The default is all. The other arguments
+            are `heatmap`'s.
     """
     source = archive_of(archive)
-    shown, colours, form = _shown(source, measures, _MOST_AXES), Colours(source, cmap, vmin, vmax), source.measure_form
+    shown, colours, form = (
+        _shown(source, measures, _MOST_AXES),
+        Colours(source, cmap, vmin, vmax),
+        source.measure_form,
+    )
     order = np.argsort(colours.merits)
     order = order[np.linspace(0, len(order) - 1, min(len(order), _MOST_LINES)).round().astype(int)]
     points, heights = source.data("measures").astype(float), []
@@ -51,7 +55,9 @@ def parallel_axes(
         ruler.tick_params(labelsize="small")
         for label in ruler.get_yticklabels():
             label.set_bbox({"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 1})
-        ends_and_values = ruler.yaxis.get_transform().transform(np.append(ruler.get_ylim(), points[order, measure]))
+        ends_and_values = ruler.yaxis.get_transform().transform(
+            np.append(ruler.get_ylim(), points[order, measure])
+        )
         heights.append((ends_and_values[2:] - ends_and_values[0]) / np.ptp(ends_and_values[:2]))
     across = np.broadcast_to(np.arange(len(shown)), (len(order), len(shown)))
     segments: Any = np.stack([across, np.column_stack(heights)], axis=-1)
@@ -88,8 +94,12 @@ def pairs(
     if figure is None:
         from matplotlib import pyplot
 
-        figure = pyplot.figure(figsize=(max(6.4, 1.9 * side + 1.2), max(4.8, 1.9 * side)), layout="constrained")
-    grid = checks.instance("figure", figure, Figure).subplots(side, side, sharex="col", sharey="row", squeeze=False)
+        figure = pyplot.figure(
+            figsize=(max(6.4, 1.9 * side + 1.2), max(4.8, 1.9 * side)), layout="constrained"
+        )
+    grid = checks.instance("figure", figure, Figure).subplots(
+        side, side, sharex="col", sharey="row", squeeze=False
+    )
     for (row, column), ax in np.ndenumerate(grid):
         if column > row:
             ax.remove()
@@ -106,9 +116,13 @@ def pairs(
 
 
 def _shown(archive: Archive, measures: Sequence[int | str] | None, most: int) -> list[int]:
-    chosen = range(archive.measure_dim) if measures is None else checks.instance("measures", measures, Sequence)
+    chosen = (
+        range(archive.measure_dim) if measures is None else checks.instance("measures", measures, Sequence)
+    )
     if not 2 <= len(chosen) <= most:
-        raise ValueError(f"this plot shows from 2 to {most} measures, got {len(chosen):,}; pick them with measures=")
+        raise ValueError(
+            f"this plot shows from 2 to {most} measures, got {len(chosen):,}; pick them with measures="
+        )
     return [archive.measure_form.axis("measures", each) for each in chosen]
 
 

@@ -15,14 +15,14 @@ from qdfast.search.scheduler import BuiltInScheduler
 class BanditScheduler(BuiltInScheduler):
     """Runs a few emitters of a pool at a time: those whose solutions have been added most often.
 
-    An emitter's score is that share, plus a bonus that shrinks the more it has been tried (UCB1). One that was
-    never tried comes first. A search works with a copy of it, which is its `scheduler`.
+    An emitter's score is that share, plus a bonus that shrinks the more it has been tried (UCB1). One that
+    was never tried comes first. A search works with a copy of it, which is its `scheduler`.
 
     Args:
         num_active: How many emitters give each batch.
         zeta: The weight of the bonus.
-        reselect: With "terminated", a CMA emitter keeps its place until it restarts. With "all", every place is
-            given anew for each batch.
+        reselect: With "terminated", a CMA emitter keeps its place until it restarts. With "all", every place
+            is given anew for each batch.
     """
 
     kind = "bandit"

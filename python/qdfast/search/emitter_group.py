@@ -66,6 +66,12 @@ class EmitterGroup:
             for each, name in zip(given, self.classes, strict=True)
         ]
         """The core's form of each emitter that it can run by itself."""
+        self._first_twin = {
+            index: self.settings.index(self.settings[index])
+            for index, each in enumerate(given)
+            if scheduler and isinstance(each, VariationEmitter) and not self.classes[index]
+        }
+        """A scheduler's pool may have many equal emitters of plain variation. They are asked in one call."""
         self.is_in_core = all(self.operators)
         self.is_changed_by_asking = bool(scheduler) or self.has_models or any(self.classes)
         self.needs_start = any(isinstance(each, BuiltIn) or each.needs_elites for each in given)
@@ -140,13 +146,27 @@ class EmitterGroup:
             else np.empty(0)
         )
         batches: list[Floats] = []
+        unshared: dict[int, Floats] = {}
         shares, start = [], 0
-        for index, count in self._allot(list(ready), core, number).items():
+        allotted = self._allot(list(ready), core, number)
+        for index, count in allotted.items():
             emitter = self._working[index][ready[index]]
             if self.operators[index] and isinstance(emitter, BuiltIn):
                 batch, varied = varied[: emitter.rows], varied[emitter.rows :]
             elif emitter.needs_elites and self._space.x0 is not None and self._archive.empty:
                 batch = self._space.x0[None]
+            elif index in self._first_twin and isinstance(emitter, VariationEmitter):
+                if (first := self._first_twin[index]) not in unshared:
+                    twins = (each for each in allotted if self._first_twin.get(each) == first)
+                    total = sum(allotted[each] or emitter.rows for each in twins)
+                    unshared[first] = emitter.ask_for(
+                        total, self._archive, np.random.default_rng(core.key(number, first))
+                    )
+                batch, unshared[first] = (
+                    unshared[first][: count or emitter.rows],
+                    unshared[first][count or emitter.rows :],
+                )
+                shares.append(Share(index, ready[index], start, start + len(batch)))
             else:
                 rng = np.random.default_rng(core.key(number, index))
                 asked = (

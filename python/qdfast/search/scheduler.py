@@ -51,6 +51,4 @@ class BuiltInScheduler(Described, Scheduler):
     def __init_subclass__(cls) -> None:
         if "kind" not in vars(cls):
             base = cls.__mro__[1].__name__
-            raise TypeError(
-                f"a search would not call a subclass of {base}; subclass qd.Scheduler instead"
-            )
+            raise TypeError(f"a search would not call a subclass of {base}; subclass qd.Scheduler instead")

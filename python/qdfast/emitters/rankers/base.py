@@ -55,7 +55,7 @@ class LearningRanker(BuiltInRanker):
 
 
 def places(archive: Archive, measures: Floats) -> Floats:
-    """Measures on a scale where each range runs from 0 to 1. Without ranges, the elites' extremes stand in."""
+    """Measures on a scale where each range, or else the span of the elites, runs from 0 to 1."""
     rows = np.ascontiguousarray(measures).reshape(-1, archive.measure_dim)
     if (scaled := archive.store.to_unit(rows)) is None:
         low, high = (

@@ -109,5 +109,6 @@ class DiscountRanker(LearningRanker):
             drawn = rng.integers(archive.cells, size=2 * count)
             empty = drawn[~np.isin(drawn, filled)]
         else:
-            empty = rng.permutation(np.flatnonzero(np.bincount(filled, minlength=archive.cells) == 0))
+            empty = np.flatnonzero(np.bincount(filled, minlength=archive.cells) == 0)
+            empty = rng.choice(empty, min(count, len(empty)), replace=False)
         return self._inputs(archive.centres(empty[:count]))

@@ -1,6 +1,7 @@
 """The interface of an evolution strategy."""
 
 from abc import ABC, abstractmethod
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +17,9 @@ class Strategy(KeepsArrays, ABC):
     units of the emitter's sigma, and the emitter ranks the samples, keeps them within the bounds and decides
     on restarts. Checkpoints keep every array attribute whose name has no leading underscore.
     """
+
+    samples_per_draw: ClassVar[int] = 1
+    """With 2, `sample` gets half as many rows of noise as it returns samples."""
 
     def __init__(self, instances: int, dim: int) -> None:
         self.dim = dim
@@ -57,6 +61,8 @@ def parent_weights(parents: NDArray[np.intp], population: int) -> Floats:
     return np.asarray(weights / weights.sum(axis=1, keepdims=True).clip(1e-300))
 
 
-def best_first(rows: Floats, order: NDArray[np.intp], count: int) -> Floats:
-    """The rows of each instance's best samples."""
-    return np.asarray(rows[np.arange(len(rows))[:, None], order[:, :count]])
+def sample_weights(order: NDArray[np.intp], parents: NDArray[np.intp]) -> Floats:
+    """The `parent_weights`, each in the place of its sample."""
+    by_rank, weights = parent_weights(parents, order.shape[1]), np.zeros(order.shape)
+    weights[np.arange(len(order))[:, None], order[:, : by_rank.shape[1]]] = by_rank
+    return weights

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from qdfast._base import checks
 from qdfast._base.checks import Array, Floats
 from qdfast._base.threads import one_blas_thread
-from qdfast.emitters.strategies.base import Strategy, best_first, parent_weights
+from qdfast.emitters.strategies.base import Strategy, parent_weights
 
 MOST_FULL_GENES = 512
 """Above this, a full covariance matrix costs more time than it can repay."""
@@ -55,8 +55,11 @@ class CMA(Strategy):
         self.sigma_path[chosen] = self.covariance_path[chosen] = self.age[chosen] = 0
 
     def sample(self, noise: Floats) -> Floats:
-        samples = self._steps(noise)  # (39)
-        samples *= self.sigma[:, None, None]
+        if self.diagonal:  # one pass less
+            samples: Floats = noise * (self.sigma[:, None] * self.factor)[:, None]
+        else:
+            samples = self._steps(noise)  # (39)
+            samples *= self.sigma[:, None, None]
         samples += self.mean[:, None]  # (40)
         return samples
 
@@ -81,14 +84,14 @@ class CMA(Strategy):
         is_usual = parents is None or (parents == self._usual_parents).all()
         rates = self._usual_rates if parents is None or is_usual else self._rates(parents, self._population)
         weights, mass, c_sigma, damping, c_path, c_one, c_mu = rates
-        best = best_first(noise, order, weights.shape[1])
+        best = noise[np.arange(len(noise))[:, None], order[:, : weights.shape[1]]]
         steps = self._steps(best)
-        mean_step = np.vecmat(weights, steps)  # (41)
+        mean_step, mean_noise = (np.einsum("ki,kij->kj", weights, each) for each in (steps, best))  # (41)
         self.mean += self.sigma[:, None] * mean_step  # (42)
         self.age += c_sigma > 0
 
         self.sigma_path *= (1 - c_sigma)[:, None]
-        self.sigma_path += np.sqrt(c_sigma * (2 - c_sigma) * mass)[:, None] * np.vecmat(weights, best)  # (43)
+        self.sigma_path += np.sqrt(c_sigma * (2 - c_sigma) * mass)[:, None] * mean_noise  # (43)
         length = np.sqrt(np.vecdot(self.sigma_path, self.sigma_path)) / self._expected_length
         self.sigma *= np.exp(np.minimum(1, c_sigma / damping * (length - 1)))  # (44)
 
@@ -141,7 +144,7 @@ class CMA(Strategy):
         """(47), with the rank-one and the rank-mu terms as the outer products of `rows`."""
         self.updates += 1
         if self.diagonal:
-            self.covariance = kept[:, None] * self.covariance + np.square(rows).sum(axis=1)
+            self.covariance = kept[:, None] * self.covariance + np.einsum("kij,kij->kj", rows, rows)
             self.factor = np.sqrt(self.covariance)
             return
         with one_blas_thread():

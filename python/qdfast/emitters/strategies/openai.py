@@ -9,7 +9,9 @@ from qdfast.emitters.strategies.base import Strategy
 
 
 class OpenAI(Strategy):
-    """Sigma stays at 1. The second half of the samples mirror the first, so their own noise goes unused."""
+    """Sigma stays at 1. The second half of the samples mirror the first."""
+
+    samples_per_draw = 2
 
     def __init__(self, instances: int, dim: int, learning_rate: float) -> None:
         super().__init__(instances, dim)
@@ -21,13 +23,13 @@ class OpenAI(Strategy):
         self.moments[:, chosen] = self.age[chosen] = 0
 
     def sample(self, noise: Floats) -> Floats:
-        pairs, samples = noise.shape[1] // 2, np.empty_like(noise)
-        np.add(self.mean[:, None], noise[:, :pairs], out=samples[:, :pairs])
-        np.subtract(self.mean[:, None], noise[:, :pairs], out=samples[:, pairs:])
+        pairs, samples = noise.shape[1], np.empty((len(noise), 2 * noise.shape[1], self.dim))
+        np.add(self.mean[:, None], noise, out=samples[:, :pairs])
+        np.subtract(self.mean[:, None], noise, out=samples[:, pairs:])
         return samples
 
     def update(self, noise: Floats, order: NDArray[np.intp], parents: NDArray[np.intp]) -> None:
-        pairs, ranks = noise.shape[1] // 2, order.argsort(axis=1)
+        pairs, ranks = noise.shape[1], order.argsort(axis=1)
         leads = (ranks[:, pairs:] - ranks[:, :pairs]) / ((2 * pairs - 1) * pairs)
         self.age += 1
-        self.mean += adam_step(self.moments, np.vecmat(leads, noise[:, :pairs]), self.age, self._rate)
+        self.mean += adam_step(self.moments, np.einsum("ki,kij->kj", leads, noise), self.age, self._rate)

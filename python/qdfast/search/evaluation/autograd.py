@@ -16,13 +16,14 @@ def with_jacobian(
 ) -> Callable[..., Result]:
     """Turn a function in torch into an `evaluate` that also returns its Jacobians.
 
-    It works them out only when an emitter needs them, with one backward pass for the objective and one for each
-    measure. So no row of a batch may depend on another: put a network with batch normalisation in `eval` mode.
+    It works them out only when an emitter needs them, with one backward pass for the objective and one for
+    each measure. So no row of a batch may depend on another: put a network with batch normalisation in `eval`
+    mode.
 
     Args:
         function: Takes a tensor of solutions, or with named variables a dict in which each real one is a
-            tensor. It returns what any `evaluate` does, with tensors. For a function of one solution, wrap the
-            result in `one_at_a_time`.
+            tensor. It returns what any `evaluate` does, with tensors. For a function of one solution, wrap
+            the result in `one_at_a_time`.
         dtype: That of the tensors. The default is torch's own.
         device: Where the tensors are made.
     """
