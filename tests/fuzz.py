@@ -28,7 +28,18 @@ from qdfast._base import users_code
 from qdfast.experiments.options import AutoVEOptions, MetaOptions
 from small_forms import BOUNDS as NAMED
 from small_forms import Problem, crossover, mutate
-from small_problems import ARCHIVES, BOUNDS, RANGES, BestPerCell, Shrinking, area, bowl, boxes, mixed_search
+from small_problems import (
+    ARCHIVES,
+    BOUNDS,
+    RANGES,
+    BestPerCell,
+    Shrinking,
+    area,
+    bowl,
+    boxes,
+    mixed_search,
+    sloped_bowl,
+)
 
 MEMORY, SECONDS = 6 << 30, 30
 BAD = [
@@ -140,11 +151,64 @@ def calls_with_forms():
     yield partial(drawn, qd.plot.compare), {"runs": {"a": search}, "metric": "coverage"}
 
 
+def calls_of_other_methods():
+    free = {"solution_dim": 4, "measure_dim": 2, "k_neighbors": 2, "ranges": None, "metric": "euclidean"}
+    decay = {"threshold_decay_rate": 0.5, "threshold_decay_itrs": 1, "threshold_decay_min": 0}
+    yield (
+        partial(filling, qd.ProximityArchive),
+        free | decay | {"novelty_threshold": 1, "local_competition": True},
+    )
+    yield partial(filling, qd.ProximityArchive, **free), {"novel_share": 0.5}
+    yield partial(filling, qd.DNSArchive), free | {"capacity": 3}
+    grid = {"solution_dim": 4, "dims": (2, 2), "ranges": RANGES}
+    yield partial(filling, qd.SlidingBoundariesArchive), grid | {"remap_frequency": 5, "buffer_capacity": 3}
+    yield partial(filling, qd.GridArchive, **grid), {"dtype": None, "solution_dtype": None, "epsilon": 0}
+    yield (
+        partial(qd.CVTArchive, solution_dim=4, ranges=RANGES, centroids=2),
+        {"samples": 9, "k_means_kwargs": None},
+    )
+    archive = filling(qd.GridArchive, **grid)
+    yield partial(method, archive, "retessellate"), {"new_dims": (3, 3)}
+    scoring = dict.fromkeys(("ranges", "dist_max", "seed")) | {
+        "target_points": 3,
+        "penalties": 2,
+        "dist_ord": 1,
+    }
+    yield qd.cqd_score, scoring | {"archive": archive, "obj_min": 0, "obj_max": 1}
+    yield partial(drawn, qd.plot.parallel_axes), {"archive": archive, "measures": None}
+    yield partial(drawn, qd.plot.ecdf), {"runs": archive}
+    rules = {"selection": "filter", "restart": 2, "added_first": True, "learning_rate": None}
+    yield partial(emitting, qd.CMAEmitter), rules | {"strategy": "lm_ma"}
+    yield partial(emitting, qd.GradientCMAEmitter), rules | {"sigma": 1, "batch_size": 3, "optimizer": "adam"}
+    yield partial(emitting, qd.GradientEmitter), {"sigma": 1, "noise": 1, "batch_size": 3, "normalise": False}
+    yield partial(emitting, qd.GaussianEmitter), {"parents": "isolated"}
+    for ranker, own in (
+        (qd.DensityRanker, {"bandwidth": 0.1, "buffer_size": 9}),
+        (qd.DiscountRanker, {"learning_rate": 0.1, "objective_range": (0, 1), "empty_points": 9}),
+    ):
+        yield lambda ranker=ranker, **given: emitting(qd.CMAEmitter, ranking=ranker(**given)), own
+    yield qd.BanditScheduler, {"num_active": 1, "zeta": 0, "reselect": "all"}
+    small = {"bounds": BOUNDS, "batch_size": 8, "generations": 3}
+    yield (
+        lambda jacobian: qd.cma_mega(lambda x: qd.Result(*bowl(x), jacobian=jacobian), **small),
+        {"jacobian": None},
+    )
+    yield (
+        partial(qd.novelty_search, bowl, **small),
+        {"elites": 3, "novelty_threshold": None, "measure_dim": None},
+    )
+
+
+def filling(kind, /, **given):
+    return qd.Search(kind(**given), [qd.CMAEmitter(batch_size=4)], bounds=BOUNDS, seed=0).run(bowl, 3).archive
+
+
 def calls():
     """Each public callable with good arguments. Methods come with a fresh object."""
     shared = {"solution_dim": 4, "qd_score_offset": 0, "extra_fields": None, "seed": 0, "ranges": RANGES}
     cells = shared | {"learning_rate": 0.5, "threshold_min": 0}
     yield from calls_with_forms()
+    yield from calls_of_other_methods()
     yield qd.GridArchive, cells | {"dims": (3, 3)}
     yield qd.CVTArchive, cells | {"centroids": 5, "follow": 2}
     yield qd.VoronoiArchive, shared | {"measure_dim": 2, "capacity": 5, "metric": "hamming", "distinct": True}
@@ -312,7 +376,7 @@ def told(batch_id, **results):
 
 
 def emitting(kind, /, **given):
-    qd.Search(ARCHIVES["grid"](), [kind(**given)], bounds=BOUNDS, seed=0).run(bowl, 3)
+    qd.Search(ARCHIVES["grid"](), [kind(**given)], bounds=BOUNDS, seed=0).run(sloped_bowl, 3)
 
 
 def drawn(plot, /, **given):

@@ -63,10 +63,19 @@ class Problem:
             more["violation"] = violation
             if violation[1] > 0:
                 return qd.Result(None, None, violation=violation)
+        more["jacobian"] = self.jacobian(solution)
         has_names = "named" in self.forms and "cosine" not in self.forms
         return qd.Result(
             objectives.squeeze(), dict(zip("ab", measures, strict=True)) if has_names else measures, **more
         )
+
+    def jacobian(self, solution):
+        """Of the first objective and the measures. Only the gradient methods use it."""
+        of_measures = MIXING.T if "cosine" in self.forms else np.eye(2, 4) * [[1], [50]]
+        by_share = np.vstack([-2 * self.sign * (self.shares(solution) - 0.6), of_measures])
+        if "named" not in self.forms:
+            return by_share
+        return {"rate": by_share[:, 0] / (4 * np.log(10) * solution["rate"]), "drop": by_share[:, 1]}
 
     def options(self):
         forms = self.forms
@@ -88,7 +97,9 @@ class Problem:
     def run(self, method=qd.map_elites, evaluate_one=None, **more):
         sizes = (
             {"capacity": 30}
-            if method is qd.voronoi_elites
+            if method in (qd.voronoi_elites, qd.dominated_novelty)
+            else {"elites": 30}
+            if method is qd.novelty_search
             else {"cells": 20}
             if "cosine" in self.forms
             else {}

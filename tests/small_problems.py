@@ -1,6 +1,8 @@
 """Small problems and emitters, importable by worker processes."""
 
+import copy
 import os
+from functools import partial
 
 import numpy as np
 
@@ -81,3 +83,58 @@ def mixed_search(kind="grid", seed=0, **more):
         qd.LatticeEmitter(batch_size=4),
     ]
     return qd.Search(ARCHIVES[kind](**more), emitters, bounds=BOUNDS, seed=seed)
+
+
+def sloped_bowl(solutions):
+    of_measures = np.broadcast_to(np.eye(2, solutions.shape[1]), (len(solutions), 2, solutions.shape[1]))
+    return qd.Result(
+        *bowl(solutions), jacobian=np.concatenate([-2 * solutions[:, None], of_measures], axis=1)
+    )
+
+
+class Remembering(qd.Ranker):
+    """Seeks what is far from its instance's last batch."""
+
+    def setup(self, archive, instances):
+        self.last = np.zeros((instances, 1, archive.measure_dim))
+
+    def scores(self, objective, measures, added):
+        scores, self.last = np.linalg.norm(measures - self.last, axis=2), measures.mean(axis=1, keepdims=True)
+        return scores
+
+
+def _parts(archive, *emitters, scheduler=None):
+    return lambda: {"archive": archive(), "emitters": list(map(copy.copy, emitters)), "scheduler": scheduler}
+
+
+_FREE, _GRID = {"solution_dim": 4, "measure_dim": 2}, ARCHIVES["grid"]
+_PROXIMITY = partial(
+    qd.ProximityArchive, **_FREE, novelty_threshold=0.2, k_neighbors=3, local_competition=True
+)
+_SLIDING = partial(
+    qd.SlidingBoundariesArchive, solution_dim=4, dims=(6, 6), ranges=RANGES, remap_frequency=30
+)
+_cma, _mega = (partial(kind, batch_size=8, instances=2) for kind in (qd.CMAEmitter, qd.GradientCMAEmitter))
+_POOL = [_cma(ranking="direction", added_first=True), *[qd.IsoLineEmitter(batch_size=5)] * 2, _mega()]
+EVERY_METHOD = {
+    "lm-ma": _parts(ARCHIVES["annealed"], _cma(strategy="lm_ma", selection="filter")),
+    "openai": _parts(_GRID, _cma(strategy="openai", restart=4)),
+    "bandit": _parts(_GRID, *_POOL, scheduler=qd.BanditScheduler(num_active=2)),
+    "novelty": _parts(_PROXIMITY, _cma(ranking="novelty"), _cma(ranking="competition", selection="filter")),
+    "density": _parts(ARCHIVES["voronoi"], _cma(ranking=qd.DensityRanker(buffer_size=40))),
+    "discount": _parts(ARCHIVES["cvt"], _cma(ranking="discount")),
+    "own ranker": _parts(_GRID, _cma(ranking=Remembering())),
+    "dns": _parts(
+        partial(qd.DNSArchive, **_FREE, capacity=30), qd.IsoLineEmitter(batch_size=9, parents="isolated")
+    ),
+    "sliding": _parts(
+        _SLIDING, qd.GaussianEmitter(batch_size=9, parents="better"), _cma(ranking="direction")
+    ),
+    "omg-mega": _parts(_GRID, qd.GradientEmitter(batch_size=9)),
+    "og": _parts(
+        _GRID,
+        qd.GradientEmitter(batch_size=9, sigma=0.1, noise=0.2, measure_gradients=False, normalise=False),
+    ),
+    "cma-maega": _parts(ARCHIVES["annealed"], _mega(selection="filter"), _mega(optimizer="adam")),
+}
+"""Each gives the archive, the emitters and the scheduler of a search."""

@@ -14,6 +14,8 @@ from small_problems import boxes
 GENES, SIDE = 12, 16
 OPTIMUM = np.linspace(0.4, 0.8, GENES)
 CLASSIC = [qd.map_elites, qd.cma_me, qd.cma_mae, qd.voronoi_elites]
+GRADIENT = [qd.cma_mega, qd.cma_maega]
+WITHOUT_CELLS = [qd.voronoi_elites, qd.novelty_search, qd.dominated_novelty]
 
 few = settings(max_examples=4)
 sizes = st.sampled_from([1e-9, 3e-4, 0.7, 1e3, 2e8])
@@ -53,6 +55,13 @@ class Statement:
         measures = counts(measures) if self.is_counted else SIDE * measures
         return in_units(objective, self.objective_unit), in_units(measures, self.measure_units)
 
+    def evaluate_with_jacobian(self, solutions, needs_jacobian):
+        slopes = np.empty((len(solutions), 3, GENES))
+        slopes[:, 0] = -2 / GENES * np.sign(self.decode(solutions) - OPTIMUM)
+        slopes[:, 1:] = np.eye(2).repeat(GENES // 2, axis=1) * 2 * SIDE / GENES
+        sizes = np.array([self.objective_unit, *self.measure_units])[:, :1] / np.transpose(self.gene_units)[0]
+        return qd.Result(*self.evaluate(solutions), jacobian=slopes * sizes)
+
 
 def in_units(values, units):
     size, origin = np.transpose(units)
@@ -72,8 +81,9 @@ def score(algorithm, statement, seed):
     else:
         cells = {"ranges": statement.ranges, "dims": (SIDE, SIDE)}
         x0 = None if statement.x0 is None else in_units(np.array(statement.x0), statement.gene_units)
-        own = {"measure_dim": 2} if algorithm is qd.voronoi_elites else cells
-        found = algorithm(statement.evaluate, x0=x0, **own, **options)
+        own = {"measure_dim": 2} if algorithm in WITHOUT_CELLS else cells
+        evaluate = statement.evaluate_with_jacobian if algorithm in GRADIENT else statement.evaluate
+        found = algorithm(evaluate, x0=x0, **own, **options)
     objective, measures = plain(statement.decode(found.archive.data("solution")))
     best = np.zeros((SIDE, SIDE))
     np.maximum.at(best, tuple(counts(measures).astype(int).T), objective)
@@ -100,6 +110,13 @@ def units(count):
 @given(units(GENES), units(2), sizes)
 def test_a_change_of_units(algorithm, genes, measures, objective):
     assert_as_good(algorithm, Statement(genes, measures, (objective, 0)))
+
+
+@pytest.mark.parametrize("algorithm", [*GRADIENT, *WITHOUT_CELLS[1:], qd.discount_search])
+def test_other_units_and_origins_of_everything(algorithm):
+    genes, measures = ((1e-9, 40), (2e8, -3), (0.7, 0)) * (GENES // 3), ((1e3, -1000), (3e-4, 0.5))
+    assert_as_good(algorithm, Statement(genes, measures, (1e-9, -1000)))
+    assert_as_good(algorithm, Statement(genes[::-1], measures[::-1], (2e8, 1e6)))
 
 
 @pytest.mark.parametrize("algorithm", [*CLASSIC, qd.meta_evolve])

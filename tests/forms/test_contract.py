@@ -20,16 +20,22 @@ REFUSED = {
     qd.cma_me: {"objects"},
     qd.cma_mae: {"objects", "several", "noisy"},
     qd.voronoi_elites: {"several", "noisy"},
+    qd.cma_mega: {"objects", "several"},
+    qd.cma_maega: {"objects", "several", "noisy"},
+    qd.discount_search: {"objects", "several", "noisy"},
+    qd.novelty_search: {"several", "noisy"},
+    qd.dominated_novelty: {"several", "noisy"},
 }
+CLASSIC = qd.map_elites, qd.cma_me, qd.cma_mae, qd.voronoi_elites
 NAMES = {"objects": "mutate=", "several": "objectives=2", "noisy": "noisy=True"}
 
 
 def cases():
-    """As many forms as go together. In the quick methods each alone, and in MAP-Elites every pair too."""
+    """As many forms as go together. In the classic methods each alone, and in MAP-Elites every pair too."""
     most = [set(FORMS) - set(left_out) for left_out in itertools.product(*map(sorted, EXCLUSIVE))]
     for method, refused in REFUSED.items():
         pairs = itertools.combinations(FORMS, 2) if method is qd.map_elites else ()
-        alone = [] if method is qd.illuminate else [set(), *({form} for form in FORMS)]
+        alone = [set(), *({form} for form in FORMS)] if method in CLASSIC else []
         combinations = [*alone, *map(set, pairs), *most]
         possible = (each - refused for each in combinations if not any(pair <= each for pair in EXCLUSIVE))
         for forms in dict.fromkeys(tuple(sorted(each)) for each in possible):

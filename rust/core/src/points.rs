@@ -180,9 +180,12 @@ impl Points {
     /// Writes the sums from `query` to the points from `start`; `out` holds whole tiles.
     pub(crate) fn sums_into(&self, query: &[f64], start: usize, out: &mut [f64]) {
         vectorized!(simd => for (tile, out) in out.as_chunks_mut::<TILE>().0.iter_mut().enumerate() {
-            for (vector, sum) in self.sums(simd, query, start + tile * TILE).into_iter().enumerate() {
-                store(sum, out, vector * LANES);
-            }
+            // Taken apart by name, since an iterator over them compiles to slow copies.
+            let [first, second, third, fourth] = self.sums(simd, query, start + tile * TILE);
+            store(first, out, 0);
+            store(second, out, LANES);
+            store(third, out, 2 * LANES);
+            store(fourth, out, 3 * LANES);
         });
     }
 }

@@ -8,7 +8,7 @@ from qdfast._base.threads import one_blas_thread
 from qdfast.emitters.strategies.base import Strategy, sample_weights
 
 _MOST_DIRECTIONS = 20
-"""Each counts six times less than the one before, so further ones would change no sample by a millionth."""
+"""Each counts six times less than the one before, so further ones would hardly change a sample."""
 
 
 class LMMA(Strategy):
@@ -60,4 +60,4 @@ class LMMA(Strategy):
             own += np.sqrt(rates * (2 - rates)) * towards
         excess = np.vecdot(self.sigma_path, self.sigma_path) / self.dim - 1
         self.sigma *= np.exp(np.minimum(1, c_sigma[:, 0] / 2 * excess))
-        self.age += 1
+        self.age += parents > 0

@@ -64,7 +64,7 @@ impl KdTree {
         stack.push((0, self.splits.len(), 0.0));
         vectorized!(simd => while let Some(leaf) = self.next_leaf(query, nearest.reach(), &mut stack) {
             let (mut sums, mut hits) = ([0.0; TILE], 0u64);
-            for (vector, sum) in self.points.sums(simd, query, leaf * TILE).into_iter().enumerate() {
+            for (vector, &sum) in self.points.sums(simd, query, leaf * TILE).iter().enumerate() {
                 store(sum, &mut sums, vector * LANES);
                 hits |= sum.simd_le(nearest.reach()).to_bitmask() << (vector * LANES);
             }
