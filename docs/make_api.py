@@ -8,19 +8,24 @@ from pathlib import Path
 from typing import Any
 
 import qdfast as qd
-from qdfast.archives import CellArchive
+from qdfast.archives import CellArchive, DistanceArchive
 from qdfast.archives.extents import Extents
+from qdfast.emitters import VariationEmitter
+from qdfast.emitters.evolving import EvolvingEmitter
 
 PAGE = Path(__file__).with_name("api.md")
 SECTIONS = {
-    "One call": "illuminate map_elites cma_me cma_mae voronoi_elites auto_voronoi_elites meta_evolve",
-    "Archives": "Archive CellArchive GridArchive CVTArchive VoronoiArchive CustomArchive Extents",
-    "Emitters": "GaussianEmitter IsoLineEmitter LatticeEmitter CMAEmitter GaussianProcessEmitter "
-    "NetworkEmitter NeighbourEmitter ObjectEmitter Emitter Strategy Space Results",
-    "The form of a problem": "Real Integer Choice Result",
-    "Search": "Search Batch GainScheduler Scheduler one_at_a_time load "
+    "One call": "illuminate map_elites cma_me cma_mae voronoi_elites cma_mega cma_maega discount_search "
+    "novelty_search dominated_novelty auto_voronoi_elites meta_evolve",
+    "Archives": "Archive CellArchive GridArchive CVTArchive DistanceArchive VoronoiArchive "
+    "ProximityArchive DNSArchive SlidingBoundariesArchive CustomArchive Extents",
+    "Emitters": "VariationEmitter GaussianEmitter IsoLineEmitter LatticeEmitter EvolvingEmitter CMAEmitter "
+    "GradientCMAEmitter GradientEmitter GaussianProcessEmitter NetworkEmitter NeighbourEmitter ObjectEmitter "
+    "Emitter Strategy Ranker DensityRanker DiscountRanker Space Results",
+    "The form of a problem": "Real Integer Choice Result with_jacobian",
+    "Search": "Search Batch GainScheduler BanditScheduler Scheduler one_at_a_time load "
     "CheckpointError set_num_threads get_num_threads",
-    "Afterwards": "predict_map rescore compare hypervolume",
+    "Afterwards": "predict_map rescore compare cqd_score hypervolume",
     "AutoVE": "AutoVE VAE pure_diversity read_images write_images",
     "Meta-evolution": "MetaEvolution FeatureMap Database select_cover",
     "Plots": "plot",
@@ -35,12 +40,17 @@ INTERNAL = {
     ),
     *("draw_parents", "operator_on_reals", "numbers", "values", "ends", "added"),
     *("ask_for", "propose", "forget", "expect", "scattered", "without_repeats", "join", "allot"),
+    *("like_real", "core_scale", "start_instances", "is_changed"),
 }
-INTERFACES = {"Emitter", "Scheduler"}
+INTERFACES = {"Emitter", "Ranker", "Scheduler"}
 """Users write every method of these."""
 ABSTRACT = {
     "Archive",
     "CellArchive",
+    "DistanceArchive",
+    "VariationEmitter",
+    "EvolvingEmitter",
+    "Ranker",
     "Emitter",
     "Scheduler",
     "Space",
@@ -48,7 +58,9 @@ ABSTRACT = {
     "Extents",
     "CheckpointError",
 }
-UNEXPORTED = {"CellArchive": CellArchive, "Extents": Extents}
+UNEXPORTED = {
+    cls.__name__: cls for cls in (CellArchive, DistanceArchive, Extents, VariationEmitter, EvolvingEmitter)
+}
 
 
 def signature(function: Any) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 
 import qdfast as qd
 from small_forms import Problem, crossover, mutate
-from small_problems import ARCHIVES, BOUNDS, Shrinking, area, bowl, boxes, mixed_search
+from small_problems import ARCHIVES, BOUNDS, EVERY_METHOD, Shrinking, area, bowl, boxes, mixed_search
 
 IMAGES = boxes(np.random.default_rng(0).random((20, 2)))
 POINTS = np.random.default_rng(1).uniform(-1, 1, (40, 4))
@@ -62,6 +62,25 @@ ONE_CALL_SCRIPTS = {
     "voronoi": partial(qd.voronoi_elites, bowl, measure_dim=2, capacity=20, **_SIX),
 }
 """With `evaluations=500`, 0.1.0 wrote the files in `format-1/one-call` from these."""
+
+
+STORED_METHODS = (
+    "bandit",
+    "novelty",
+    "density",
+    "discount",
+    "dns",
+    "sliding",
+    "cma-maega",
+    "og",
+    "lm-ma",
+    "openai",
+)
+"""Those of `EVERY_METHOD` that have a file in `format-2/methods`."""
+
+
+def with_method(name):
+    return qd.Search(**EVERY_METHOD[name](), bounds=BOUNDS, seed=0)
 
 
 def stored_objects():

@@ -175,7 +175,9 @@ def test_seeking_rankers_cover_more_than_optimising(ranking):
 
     def coverage(own):
         archive = qd.GridArchive(solution_dim=40, dims=(20, 20), ranges=[(-1, 1)] * 2)
-        search = qd.Search(archive, [qd.CMAEmitter(ranking=own, instances=2, restart=30)], bounds=[(-1, 1)] * 40, seed=0)
+        search = qd.Search(
+            archive, [qd.CMAEmitter(ranking=own, instances=2, restart=30)], bounds=[(-1, 1)] * 40, seed=0
+        )
         return search.run(evaluate, 150).archive.stats.coverage
 
     assert coverage(ranking) > 2 * coverage("objective")
@@ -183,7 +185,10 @@ def test_seeking_rankers_cover_more_than_optimising(ranking):
 
 @pytest.mark.parametrize("sign", [1, -1])
 def test_the_discount_rises_only_where_samples_have_been(rng, sign):
-    archive, ranker = ARCHIVES["grid"](minimize=sign < 0), qd.DiscountRanker(objective_range=sorted([0, 10 * sign]))
+    archive, ranker = (
+        ARCHIVES["grid"](minimize=sign < 0),
+        qd.DiscountRanker(objective_range=sorted([0, 10 * sign])),
+    )
     ranker.setup(archive, 1)
     for _ in range(80):
         measures, merits = rng.uniform(-1, -0.5, (200, 2)), np.full(200, 8.0)

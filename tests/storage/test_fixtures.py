@@ -8,11 +8,19 @@ import numpy as np
 import pytest
 
 import qdfast as qd
-from fixture_scripts import LONGER_RUNS, continue_by_loading, count_elites, load, outcome
+from fixture_scripts import (
+    LONGER_RUNS,
+    STORED_METHODS,
+    continue_by_loading,
+    count_elites,
+    load,
+    outcome,
+    with_method,
+)
 from qdfast import storage
 from qdfast.experiments.studies import STUDIES, conductor
 from qdfast.storage import migrations
-from small_problems import area, bowl, boxes
+from small_problems import area, bowl, boxes, sloped_bowl
 
 FILES = sorted((Path(__file__).parents[1] / "data").glob("format-*/*.npz"))
 RUNS = [path for path in FILES if path.stem in LONGER_RUNS]
@@ -84,6 +92,15 @@ def test_it_opens_whole_and_works(path):
 @pytest.mark.parametrize("path", FILES, ids=name_of)
 def test_it_goes_on_as_in_the_release_that_wrote_it(path):
     assert_as_recorded(continue_by_loading(path), path)
+
+
+@pytest.mark.parametrize("name", STORED_METHODS)
+def test_a_search_of_each_method_opens_whole_and_resumes(name, path):
+    stored = qd.load(shutil.copy(Path(__file__).parents[1] / f"data/format-2/methods/{name}.npz", path))
+    with storage.reading(path) as (_, saved):
+        assert contained(saved, stored.get_state())
+    resumed = with_method(name).run(sloped_bowl, until=6, checkpoint=path)
+    np.testing.assert_equal(outcome(resumed), outcome(stored.run(sloped_bowl, 2)))
 
 
 @pytest.mark.parametrize("path", RUNS, ids=name_of)

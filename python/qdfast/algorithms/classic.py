@@ -12,7 +12,6 @@ from qdfast.emitters.built_in import check_sigma, per_gene
 from qdfast.search import Evaluate, Search
 from qdfast.space import Limits
 
-POPULATION = 32
 _VARIES_NUMBERS = "CMA-ES varies numbers"
 
 
@@ -160,4 +159,4 @@ def refuse_for_thresholds(call: OneCall, method: str) -> None:
 
 
 def _cma(call: OneCall) -> list[BuiltIn]:
-    return call.strategy_emitters(CMAEmitter, call.new_rows(), POPULATION)
+    return call.strategy_emitters(CMAEmitter, call.new_rows())

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Literal, Unpack
 
-from qdfast.algorithms.classic import POPULATION, refuse_for_thresholds
+from qdfast.algorithms.classic import refuse_for_thresholds
 from qdfast.algorithms.one_call import OneCall, Options
 from qdfast.archives.grid import Dims
 from qdfast.emitters import CMAEmitter, DiscountRanker
@@ -36,5 +36,5 @@ def discount_search(
     refuse_for_thresholds(call, "discount_search")
     ranking = DiscountRanker(learning_rate=learning_rate, objective_range=objective_range)
     make = partial(CMAEmitter, ranking=ranking, restart=restart)
-    emitters = call.strategy_emitters(make, call.new_rows(), POPULATION)
+    emitters = call.strategy_emitters(make, call.new_rows())
     return call.run(evaluate, call.cell_archive(ranges, dims, cells, metric), emitters)

@@ -11,8 +11,6 @@ from qdfast.emitters import BuiltIn, GradientCMAEmitter
 from qdfast.search import Evaluate, Search
 from qdfast.space import Limits
 
-_POPULATION = 16
-
 
 def cma_mega(
     evaluate: Evaluate,
@@ -30,7 +28,7 @@ def cma_mega(
 
     Args:
         evaluate: Returns a `Result` with a `jacobian`, or comes from `with_jacobian`.
-        sigma: The starting length of the step along each gradient. The default is a tenth of each range.
+        sigma: The starting length of the step along each gradient. The default is 30% of each range.
         batch_size: Solutions in two generations together: one for the Jacobians, and one for the branches.
     """
     call = OneCall(bounds, options)
@@ -60,5 +58,5 @@ def cma_maega(
 def _emitters(call: OneCall) -> list[BuiltIn]:
     size, variables = checks.integer("batch_size", call.new_rows(), 3), call.space.variables
     plain = size // 4 if variables and variables.is_discrete.any() else 0
-    emitters = call.strategy_emitters(GradientCMAEmitter, size - plain, _POPULATION)
+    emitters = call.strategy_emitters(GradientCMAEmitter, size - plain)
     return emitters + (variation_emitters(call, plain) if plain else [])

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Literal, Unpack
 
 from qdfast._base import checks
-from qdfast.algorithms.classic import POPULATION, variation_emitters
+from qdfast.algorithms.classic import variation_emitters
 from qdfast.algorithms.one_call import OneCall, Options
 from qdfast.archives import DNSArchive, ProximityArchive
 from qdfast.emitters import CMAEmitter
@@ -50,7 +50,7 @@ def novelty_search(
     if options.get("mutate") is not None or size < 2 * _SMALLEST_POPULATION:
         return call.run(evaluate, archive, variation_emitters(call, size))
     make = partial(CMAEmitter, ranking="competition" if local_competition else "novelty")
-    seekers = call.strategy_emitters(make, size // 2, POPULATION)
+    seekers = call.strategy_emitters(make, size // 2)
     return call.run(evaluate, archive, seekers + variation_emitters(call, size - size // 2))
 
 

@@ -29,7 +29,7 @@ from qdfast.space.variables import is_described
 from qdfast.storage import State
 
 DEFAULT_EVALUATIONS = 100_000
-_NEARLY_ALL = 0.99
+_NEARLY_ALL, _POPULATION = 0.99, 32
 _FOR_SEARCH = ("x0", "mutate", "crossover", "codec", "keep_trials", "seed")
 
 
@@ -177,9 +177,9 @@ class OneCall:
         measure_dim = Measures(weights).dim if measure_dim is None else measure_dim
         return distance_archive(self.archive_settings, weights, measure_dim, sizes)
 
-    def strategy_emitters(self, make: Callable[..., BuiltIn], size: int, population: int) -> list[BuiltIn]:
-        """Instances of about this population, which together give exactly `size` solutions."""
-        instances = max(1, round(checks.integer("batch_size", size, 2) / population))
+    def strategy_emitters(self, make: Callable[..., BuiltIn], size: int) -> list[BuiltIn]:
+        """Instances of about 32, which together give exactly `size` solutions."""
+        instances = max(1, round(checks.integer("batch_size", size, 2) / _POPULATION))
         each, larger = divmod(size, instances)
         groups = (each, instances - larger), (each + 1, larger)
         sigma = self.options.get("sigma")

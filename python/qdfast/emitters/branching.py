@@ -11,20 +11,20 @@ from qdfast.emitters.built_in import Sigma, per_gene
 from qdfast.emitters.rankers.base import refuse_several_objectives
 from qdfast.space import Space
 
+_DEFAULT_SHARE = 0.3
+
 
 class Branching:
     """Gradients are measured in `units`, a sigma for each gene, so the genes' own units do not matter."""
 
-    def __init__(
-        self, count: int, space: Space, archive: Archive, sigma: Sigma, default_share: float
-    ) -> None:
+    def __init__(self, count: int, space: Space, archive: Archive, sigma: Sigma) -> None:
         refuse_several_objectives("a gradient emitter", archive)
         moves = space.bounds[:, 0] < space.bounds[:, 1]
         if space.variables:
             moves &= ~space.variables.is_discrete
         if not moves.any():
             raise TypeError("gradients move only real variables, and these bounds have none that is free")
-        self.units = per_gene("sigma", sigma, space, default_share) * moves
+        self.units = per_gene("sigma", sigma, space, _DEFAULT_SHARE) * moves
         self._bounds, self._shape = space.bounds, (count, 1 + archive.measure_dim, space.dim)
         self.origins, self._jacobians = np.zeros((count, space.dim)), np.empty(0)
 

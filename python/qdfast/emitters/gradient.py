@@ -14,8 +14,6 @@ from qdfast.emitters.evolving import starting_points
 from qdfast.emitters.variation import GaussianEmitter
 from qdfast.space import Space
 
-_DEFAULT_SHARE = 0.3
-
 
 class GradientEmitter(BuiltIn):
     """Moves elites along a random mix of their gradients, uphill in the objective (OMG-MEGA).
@@ -61,7 +59,7 @@ class GradientEmitter(BuiltIn):
 
     def setup(self, space: Space, archive: Archive) -> None:
         self._x0, self._noisy_copies = space.x0, None
-        self._branching = Branching(self.batch_size, space, archive, self.sigma, _DEFAULT_SHARE)
+        self._branching = Branching(self.batch_size, space, archive, self.sigma)
         if self.noise is not None:
             per_gene("noise", self.noise, space, 1)  # so that an error names this argument
             self._noisy_copies = GaussianEmitter(sigma=self.noise, batch_size=self.batch_size)

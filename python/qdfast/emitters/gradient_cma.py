@@ -17,7 +17,6 @@ from qdfast.emitters.strategies import CMA, MOST_FULL_GENES
 from qdfast.emitters.strategies.base import sample_weights
 from qdfast.space import Space
 
-_DEFAULT_SHARE = 0.1
 _DEFAULT_RATES = {"ascent": 1.0, "adam": 0.01}
 
 
@@ -30,7 +29,7 @@ class GradientCMAEmitter(EvolvingEmitter):
 
     Args:
         sigma: The starting length of the step along each gradient, in the genes' own units: one number, one a
-            gene, or some by name. The default is a tenth of each range.
+            gene, or some by name. The default is 30% of each range.
         batch_size: Solutions from each instance in those two generations: its point, and the branches.
         optimizer: How the point moves: plain "ascent", or "adam".
         learning_rate: For "ascent", the share of the way to the best branches, by default all of it. For
@@ -74,7 +73,7 @@ class GradientCMAEmitter(EvolvingEmitter):
 
     def setup(self, space: Space, archive: Archive) -> None:
         self._space, self._is_pending, self._was_told = space, isinstance(archive, PendingArchive), False
-        self._branching = Branching(self.instances, space, archive, self.sigma, _DEFAULT_SHARE)
+        self._branching = Branching(self.instances, space, archive, self.sigma)
         gradients, branches = 1 + archive.measure_dim, self.batch_size - 1
         strategy = CMA(self.instances, gradients, branches, diagonal=gradients > MOST_FULL_GENES)
         self.start_instances(strategy, branches, archive)
