@@ -52,7 +52,7 @@ bench-scaling:
 	$(BENCH) benches/scaling.py
 
 bench-scores:
-	$(BENCH) benches/qd_scores.py
+	$(BENCH) benches/qd_scores.py $(ARGS)
 
 bench-defaults:
 	$(BENCH) benches/defaults.py

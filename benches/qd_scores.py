@@ -1,4 +1,7 @@
-"""QD scores on the sphere benchmark beside those that pyribs publishes, and CMA-ES beside pycma."""
+"""Each method's QD score beside its published one, its time beside pyribs', and CMA-ES beside pycma.
+
+Scores are kept in runs/methods, so a stopped run goes on. Delete that folder after a change to a method.
+"""
 
 import argparse
 from collections.abc import Iterator
@@ -7,47 +10,50 @@ from functools import partial
 
 import numpy as np
 
-import qdfast as qd
+from methods.recipes import ARM, RECIPES, WITH_FAULT
+from methods.running import centroids_for, own_times, score
 from reference.cma import FUNCTIONS, our_evaluations, ours_on_bounds, pycma_evaluations, pycma_on_bounds
-from timing import print_table
+from timing import duration, print_table
 
-SPHERE = qd.problems.Sphere(100)
-GAUSSIAN, CMA = (
-    qd.GaussianEmitter(sigma=0.5, batch_size=540),
-    qd.CMAEmitter(sigma=0.5, batch_size=36, instances=15),
-)
-GRID = partial(qd.GridArchive, dims=(100, 100))
-ALGORITHMS = {
-    "MAP-Elites": (GRID, GAUSSIAN, 416_112),
-    "MAP-Elites (line)": (GRID, qd.IsoLineEmitter(iso_sigma=0.5, line_sigma=0.2, batch_size=540), 491_014),
-    "CVT MAP-Elites": (partial(qd.CVTArchive, centroids=10_000), GAUSSIAN, 416_350),
-    "CMA-ME": (GRID, CMA, 498_464),
-    "CMA-MAE": (partial(GRID, learning_rate=0.01, threshold_min=0), CMA, 633_369),
-}
+SEEDS, ARM_SEEDS = range(3), range(10)
+"""Runs on the arm are short, and differ by more than its margin."""
 
 
-def run(name: str, seed: int) -> tuple[float, float, float]:
-    make, emitter, _ = ALGORITHMS[name]
-    search = qd.Search(
-        make(solution_dim=100, ranges=SPHERE.ranges, seed=seed), [emitter], x0=np.zeros(100), seed=seed
-    )
-    history = search.run(SPHERE, 10_000).history
-    return history["qd_score"][-1], history["coverage"][-1], history["qd_score"][1999]
+def mean_and_sd(runs: list[list[float]]) -> str:
+    scores = np.array(runs)[:, 0]
+    return f"{scores.mean():,.0f}" + (f" ± {scores.std(ddof=1):,.0f}" if len(scores) > 1 else "")
 
 
-def scores(seeds: int) -> Iterator[list[str]]:
-    with ProcessPoolExecutor(initializer=qd.set_num_threads, initargs=(1,)) as pool:
-        results = {name: pool.map(partial(run, name), range(seeds)) for name in ALGORITHMS}
-        for name, (*_, published) in ALGORITHMS.items():
-            final, coverage, early = np.transpose(list(results[name]))
-            beside = f"{published:,}", f"{final.mean() / published - 1:+.1%}"
-            yield [
-                name,
-                f"{final.mean():,.0f} ± {final.std(ddof=1):,.0f}",
-                *beside,
-                f"{coverage.mean():.1%}",
-                f"{early.mean():,.0f}",
-            ]
+def scores(names: list[str], pool: ProcessPoolExecutor) -> Iterator[list[str]]:
+    """pyribs is run again where the published score rests on a fault that it has since mended, or is none."""
+    jobs = {}
+    for name in names:
+        centroids_for(recipe := RECIPES[name])
+        seeds = ARM_SEEDS if name == ARM else SEEDS
+        their_seeds = seeds if name == ARM else [0] if recipe.is_run_again else []
+        jobs[name] = (
+            pool.map(partial(score, "qdfast", name), seeds),
+            pool.map(partial(score, "pyribs", name), their_seeds),
+        )
+    for name in names:
+        (ours, theirs), published = map(list, jobs[name]), RECIPES[name].published
+        mean, coverage = np.mean(ours, axis=0)
+        beside = [f"{published[0]:,}", f"{mean / published[0] - 1:+.1%}"] if published else ["", ""]
+        today = [mean_and_sd(theirs), f"{mean / np.mean(theirs, axis=0)[0] - 1:+.1%}"] if theirs else ["", ""]
+        yield [name, mean_and_sd(ours), f"{coverage:.1%}", *beside, *today]
+
+
+def fault(pool: ProcessPoolExecutor) -> Iterator[list[str]]:
+    for name in WITH_FAULT:
+        whole, faulty = (list(pool.map(partial(score, side, name), SEEDS)) for side in ("qdfast", "faulty"))
+        published, deviation = RECIPES[name].published
+        yield [name, mean_and_sd(whole), mean_and_sd(faulty), f"{published:,} ± {deviation:,}"]
+
+
+def times(names: list[str]) -> Iterator[list[str]]:
+    for name in names:
+        ours, theirs = own_times(name)
+        yield [name, duration(ours), duration(theirs), f"{theirs / ours:.1f}"]
 
 
 def evaluations() -> Iterator[list[str]]:
@@ -64,14 +70,27 @@ def evaluations() -> Iterator[list[str]]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=5)
-    header = [
-        "Algorithm",
-        "QD score, mean ± SD",
-        "pyribs",
-        "Difference",
-        "Coverage",
-        "After 2,000 generations",
-    ]
-    print_table(header, scores(parser.parse_args().seeds))
-    print_table(["Median evaluations to 1e-8", "qdfast", "pycma", "Ratio"], evaluations())
+    parser.add_argument(
+        "tables", nargs="*", choices=["scores", "fault", "times", "cma"], help="all by default"
+    )
+    parser.add_argument("--only", nargs="+", choices=RECIPES, default=list(RECIPES), metavar="METHOD")
+    arguments = parser.parse_args()
+    wanted = arguments.tables or ["scores", "fault", "times", "cma"]
+    with ProcessPoolExecutor() as workers:
+        if "scores" in wanted:
+            header = [
+                "Method",
+                "QD score",
+                "Coverage",
+                "Published",
+                "Difference",
+                "pyribs today",
+                "Difference",
+            ]
+            print_table(header, scores(arguments.only, workers))
+        if "fault" in wanted:
+            print_table(["Method", "qdfast", "Without the rank-one update", "Published"], fault(workers))
+    if "times" in wanted:
+        print_table(["A generation less the function", "qdfast", "pyribs", "Ratio"], times(arguments.only))
+    if "cma" in wanted:
+        print_table(["Median evaluations to 1e-8", "qdfast", "pycma", "Ratio"], evaluations())

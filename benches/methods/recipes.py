@@ -34,6 +34,16 @@ class Recipe:
     generations: int = GENERATIONS
 
     @property
+    def is_run_again(self):
+        """The faults were in CMA-ES on the genes and in the filter rule for gradients.
+
+        The density from scikit-learn ranks as the plain one does, and takes pyribs an hour.
+        """
+        first = self.groups[0]
+        is_faulty = first.kind == "es" or first.selection == "filter"
+        return not self.published or (is_faulty and self.judge != "kde_sklearn")
+
+    @property
     def has_gradients(self):
         return self.groups[0].kind in ("gradient", "arborescence")
 
@@ -81,8 +91,9 @@ SPHERE_TABLE = {
     "dms": Recipe([es("imp")], (700_777, 8_525), judge="discount"),
 }
 
+ARM = "cma_mega, arm of 1,000 genes"
 HARDER = {
-    "cma_mega, arm of 1,000 genes": Recipe([replace(MEGA, count=1, sigma=0.05)], (741_800, 0), problem=Arm()),
+    ARM: Recipe([replace(MEGA, count=1, sigma=0.05)], (741_800, 0), problem=Arm()),
     "dms, ten measures": Recipe(
         [es("imp", restart=100)], (640_950, 0), "cvt", "discount", problem=Sphere(measures=10)
     ),
@@ -98,3 +109,5 @@ UNPUBLISHED = {
 }
 
 RECIPES = SPHERE_TABLE | HARDER | UNPUBLISHED
+WITH_FAULT = "cma_mae", "cma_me_basic"
+"""The rows that the fault in the rank-one update costs most."""

@@ -227,6 +227,7 @@ class Engine:
             users_code.call(self.given_archive.set_state, saved)
         else:
             self.given_archive.set_state(saved)
+        self._follow_archive()  # first, since the sizes of an emitter's state may follow the measures
         self.ledger.set_state(state["ledger"])
         self.proposer.set_state(state, self.ledger.jobs.values())
         self.seed = checks.seed(state["key"])

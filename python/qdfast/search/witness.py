@@ -7,8 +7,9 @@ import numpy as np
 
 from qdfast._base import checks
 from qdfast._base.checks import Array, Floats
-from qdfast.archives.extras import VIOLATION
+from qdfast.archives.extras import JACOBIAN, VIOLATION
 from qdfast.search import comparison
+from qdfast.search.evaluation.jacobians import NEEDS_JACOBIAN
 from qdfast.search.evaluation.jobs import FIELD_PREFIX, OBJECTS, Columns, Job
 from qdfast.storage import State
 
@@ -158,9 +159,10 @@ def _telling_rows(job: Job, valid: Array) -> list[int]:
 
 
 def _probe(job: Job, row: int) -> Probe:
+    """Without the Jacobian, which is large, and which no elite depends on."""
     return Probe(
         *(
-            {name: column[[row]] for name, column in part.items()}
+            {name: column[[row]] for name, column in part.items() if name not in (JACOBIAN, NEEDS_JACOBIAN)}
             for part in (job.arguments_of(job.task), job.results)
         )
     )
