@@ -1,5 +1,6 @@
 """The defaults beside settings chosen by hand, on problems that they were not tuned on."""
 
+import inspect
 import warnings
 from collections.abc import Iterator
 from functools import partial
@@ -69,6 +70,41 @@ def budgets() -> Iterator[list[str]]:
         yield row
 
 
+def with_slopes(evaluate):
+    """Jacobians by finite differences, which stand in for exact ones and do not count as evaluations."""
+
+    def sloped(x: np.ndarray, needs_jacobian: bool) -> qd.Result:
+        if not needs_jacobian:
+            return qd.Result(*evaluate(x))
+        here = np.column_stack(evaluate(x))
+        slopes = [np.column_stack(evaluate(x + step)) - here for step in 1e-6 * np.eye(x.shape[1])]
+        return qd.Result(*evaluate(x), jacobian=np.stack(slopes, axis=2) / 1e-6)
+
+    return sloped
+
+
+def against_map_elites() -> Iterator[list[str]]:
+    """The elites of each are scored on the same 20 x 20 cells."""
+
+    def on_grid(algorithm, problem: str, budget: int) -> float:
+        (evaluate, genes), ranges, total = PROBLEMS[problem], [(0, 1)] * 2, 0
+        has_cells = "dims" in inspect.signature(algorithm).parameters
+        own = {"bounds": [(0, 1)] * genes, "evaluations": budget} | ({"dims": (20, 20)} if has_cells else {})
+        for seed in SEEDS:
+            archive = algorithm(with_slopes(evaluate), ranges=ranges, seed=seed, **own).archive
+            total += archive.rebin((20, 20), ranges=ranges).data("objective").sum()
+        return total
+
+    plain = {
+        (each, budget): on_grid(qd.map_elites, each, budget) for each in PROBLEMS for budget in (2000, 50_000)
+    }
+    with_cells = qd.cma_me, qd.cma_mae, qd.discount_search, qd.cma_mega, qd.cma_maega
+    for algorithm in *with_cells, qd.voronoi_elites, qd.dominated_novelty, qd.novelty_search:
+        gains = {case: on_grid(algorithm, *case) / theirs for case, theirs in plain.items()}
+        cells = (" / ".join(f"{gains[each, budget]:.2f}" for each in PROBLEMS) for budget in (2000, 50_000))
+        yield [algorithm.__name__, *cells]
+
+
 def embeddings() -> Iterator[list[str]]:
     for measures in 16, 64, 768:
 
@@ -88,4 +124,5 @@ if __name__ == "__main__":
         thresholds(),
     )
     print_table(["QD score against batches of 256", "50 evaluations", "500", "5,000"], budgets())
+    print_table(["QD score against map_elites", "2,000 evaluations", "50,000"], against_map_elites())
     print_table(["Measures of an embedding", "Cells filled"], embeddings())

@@ -4,15 +4,17 @@ use std::time::Duration;
 
 use criterion::{Criterion, criterion_group, criterion_main};
 use qdfast_core::archive::{
-    Archive, Batch, Culling, Grid, Keeping, Layout, Partition, Scale, Thresholds, spread_centroids,
+    Admission, Archive, Batch, Contest, Culling, Dominance, Grid, Keeping, Layout, Partition, Proximity,
+    Scale, Thresholds, spread_centroids,
 };
 use qdfast_core::arm::{self, Arm, Damage, FEATURES, Fault, JOINTS};
 use qdfast_core::diversity::pure_diversity;
+use qdfast_core::gradients::Branching;
 use qdfast_core::meta::{Database, FeatureMap, Kind, rebuild, select_cover};
 use qdfast_core::points::{Metric, Points};
 use qdfast_core::search::{Problem, Search};
 use qdfast_core::variation::{Operator, Variation};
-use qdfast_core::{random, shapes};
+use qdfast_core::{density, random, shapes};
 use rand::RngExt;
 
 const PIXELS: usize = 64 * 64;
@@ -66,7 +68,16 @@ fn archives(bench: &mut Criterion) {
         let keeping = Keeping { objectives, front_size: 32, is_noisy, labels: Vec::new() };
         Archive::with_groups(JOINTS, 0, position_grid().partition().unwrap().clone(), keeping).unwrap()
     };
+    let neighbours =
+        |contest, count| Archive::with_neighbours(Layout::new(16, 2, 0), contest, count, None).unwrap();
+    let proximity = Proximity { admission: Admission::Threshold(0.02, None), competes: true };
     for (name, mut archive, rows) in [
+        ("proximity add 540", neighbours(Contest::Proximity(proximity), 15), 540),
+        (
+            "dominated novelty add 540 to 1024",
+            neighbours(Contest::Dominance(Dominance { capacity: 1024 }), 3),
+            540,
+        ),
         ("voronoi add 32 to 512", voronoi, 32),
         ("grid add 400", position_grid(), 400),
         ("fronts of two objectives add 400", groups(2, false), 400),
@@ -83,6 +94,15 @@ fn archives(bench: &mut Criterion) {
     }
     bench.bench_function("hypervolume of 1000 points in 3 objectives", |b| {
         b.iter(|| qdfast_core::pareto::hypervolume(&values[..3000], &[0.0; 3]).unwrap())
+    });
+    bench.bench_function("density of 540 among 10000", |b| {
+        b.iter(|| density::log_density(&values[..20_000], &values[20_000..21_080], 2).unwrap())
+    });
+    let branching =
+        Branching { bounds: &[[0.0, 1.0]; 100], units: &[0.1; 100], normalises: true, directions: 3 };
+    let (origins, mut children) = ((&values[..27_000], &values[..81_000]), vec![0.0; 27_000]);
+    bench.bench_function("branch from 270 of 100 genes", |b| {
+        b.iter(|| branching.branch(origins, &values[..810], 0, &mut children).unwrap())
     });
     bench.bench_function("spread 1000 centroids in 2 measures", |b| {
         b.iter(|| spread_centroids(1000, 2, 0).unwrap())

@@ -32,6 +32,10 @@ def every_kernel():
     ]
     voronoi = qd.VoronoiArchive(solution_dim=12, measure_dim=12, capacity=900)
     cvt = qd.CVTArchive(solution_dim=12, centroids=200, ranges=[(-2, 2)] * 12)
+    dns = qd.DNSArchive(solution_dim=12, measure_dim=12, capacity=900)
+    novel = qd.ProximityArchive(solution_dim=12, measure_dim=12, novel_share=0.1, local_competition=True)
+    branches, rule = np.empty((300, 40, 12)), (np.tile([-9.0, 9], (12, 1)), np.ones(12), True, 3)
+    _core.branch(rule, (reals[:300], reals[:900]), rng.normal(size=(300, 40, 3)), 0, branches)
     problem, wide = qd.problems.Rastrigin(100), {"batch_size": 4000, "generations": 3, "seed": 0}
     return [
         bitmaps,
@@ -45,7 +49,12 @@ def every_kernel():
         qd.arm.meta_fitness({"solution": poses}, rng),
         qd.arm.coverage(poses[:2000]),
         [archive.data() for archive in database.build(maps, (8, 8, 8, 5))],
-        [(archive.add(reals, reals[:, 0], reals), archive.data()) for archive in (voronoi, voronoi, cvt)],
+        [
+            (archive.add(reals, reals[:, 0], reals), archive.data())
+            for archive in (voronoi, voronoi, cvt, dns, novel, novel)
+        ],
+        _core.log_density(reals, reals[:300] + 1, 12),
+        branches,
         qd.map_elites(problem, x0=np.zeros(100), sigma=0.5, ranges=problem.ranges, **wide).archive.data(),
         arm_paper.map_arm("joint_pair_angle", 10_000, 0).archive.data(),
     ]
