@@ -87,6 +87,8 @@ def test_remap_equals_adding_afresh(make, rng):
     archive, fresh = make(), make()
     archive.add(*batch(rng))
     solution, objective = archive.data(["solution", "objective"], "tuple")
+    if isinstance(archive, qd.SlidingBoundariesArchive):  # in the cells that it has now
+        (fresh := copy.deepcopy(archive)).clear()
     moved = rng.random((len(archive), 2))
     archive.remap(moved)
     fresh.add(solution, objective, moved)

@@ -87,10 +87,11 @@ def test_dtypes_round_as_theirs_do_and_are_saved(types, path):
 def test_a_function_gets_the_very_float32_solutions_that_are_kept():
     def evaluate(solutions):
         assert solutions.dtype == np.float32
+        assert np.abs(solutions.astype(float)).max() <= 0.1
         return bowl(solutions.astype(float))
 
     search = qd.Search(
-        qd.GridArchive(**GRID, solution_dtype=np.float32), [qd.GaussianEmitter()], bounds=BOUNDS
+        qd.GridArchive(**GRID, solution_dtype=np.float32), [qd.GaussianEmitter()], bounds=[(-0.1, 0.1)] * 4
     )
     search.run(evaluate, 3).tell(*evaluate(search.ask()))
     np.testing.assert_equal(search.archive.data("objective"), evaluate(search.archive.data("solution"))[0])
@@ -102,6 +103,19 @@ def test_retessellate_agrees_with_theirs():
         archive.retessellate((3, 4))
     np.testing.assert_equal((by_index(ours), ours.cells), (by_index(theirs), 12))
     assert ours.stats.qd_score == pytest.approx(theirs.stats.qd_score)
+
+
+def test_retessellating_to_the_same_cells_changes_no_figure():
+    archive = qd.map_elites(bowl, bounds=BOUNDS, ranges=RANGES, dims=(9, 9), evaluations=2000, seed=0).archive
+    before = archive.stats, archive.extents.lowest.tolist()
+    archive.retessellate((9, 9))
+    assert (archive.stats, archive.extents.lowest.tolist()) == before
+
+
+def test_a_frame_does_not_take_variables_for_the_columns_of_a_field():
+    bounds = dict.fromkeys(("x", "x_0", "x_1"), (0, 1))
+    search = qd.map_elites(lambda trial: (trial["x"], trial["x_0"]), bounds=bounds, evaluations=20, seed=0)
+    assert next(search.archive.to_pandas()[1:].iterelites()).keys() >= {*bounds, "measures"}
 
 
 def test_a_search_goes_on_in_the_new_cells(path):

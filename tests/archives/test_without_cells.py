@@ -8,6 +8,7 @@ from ribs import archives
 
 import qdfast as qd
 from reference.neighbours import dominated_novelty, novelty_and_competition
+from small_problems import BOUNDS, bowl
 
 SIZES = {"solution_dim": 1, "measure_dim": 2}
 
@@ -123,6 +124,15 @@ def test_sliding_boundaries_agree_with_pyribs(rng, size):
         if size == 1:
             np.testing.assert_equal(added, wanted)
     np.testing.assert_equal(ours.index_of(batch[2]), theirs.index_of(batch[2]))
+
+
+def test_scoring_again_costs_a_sliding_archive_no_elite():
+    archive = qd.SlidingBoundariesArchive(solution_dim=4, dims=(15, 15), ranges=[(-50, 50)] * 2)
+    search = qd.Search(archive, [qd.GaussianEmitter()], bounds=BOUNDS, seed=0).run(bowl, 20)
+    before = kept(archive)
+    archive.remap(archive.data("measures"))
+    assert before == kept(archive) == kept(qd.rescore(search, bowl, samples=1))
+    assert len(before) > 150
 
 
 SLIDING = {"solution_dim": 1, "dims": [3], "ranges": [(0, 1)]}

@@ -135,6 +135,20 @@ def test_with_jacobian_differentiates_only_when_asked(rng):
         qd.with_jacobian(lambda x: bowl(x.detach().numpy()))(solutions)
 
 
+def test_with_jacobian_passes_on_seeds_failures_and_rows():
+    def one(x, seed):
+        return None if x[0] > 0.5 else (-x.square().sum(), float(seed))
+
+    small = {"bounds": BOUNDS, "evaluations": 60, "seed": 0}
+    trials = qd.cma_mega(qd.one_at_a_time(qd.with_jacobian(one)), **small).trials()
+    np.testing.assert_equal(trials["failed"], trials["solution"][:, 0] > 0.5)
+    assert len(np.unique(trials["measures"][~trials["failed"]])) == (~trials["failed"]).sum()
+    in_rows = qd.with_jacobian(lambda x: (-x.square().sum(dim=1), [[row[0], row[1]] for row in x]))
+    np.testing.assert_allclose(
+        in_rows(np.eye(3, 4)).fields["jacobian"], sloped_bowl(np.eye(3, 4)).fields["jacobian"]
+    )
+
+
 @pytest.mark.parametrize("method", [qd.cma_mega, qd.cma_maega])
 def test_gradients_beat_cma_on_many_bounded_genes(method):
     def evaluate(x):

@@ -120,6 +120,18 @@ def test_rankings_in_one_stage_and_in_two():
     assert order_of(Lowest(), *results) == [3, 4, 0, 1, 2]
 
 
+def test_an_emitter_with_a_ranker_of_ones_own_can_serve_twice():
+    def solutions(emitters):
+        return (
+            qd.Search(ARCHIVES["grid"](), emitters, bounds=BOUNDS, seed=0).run(bowl, 4).trials()["solution"]
+        )
+
+    np.testing.assert_equal(
+        solutions([qd.CMAEmitter(ranking=Lowest())] * 2),
+        solutions([qd.CMAEmitter(ranking=Lowest()) for _ in range(2)]),
+    )
+
+
 def test_pareto_standings_give_the_order_of_pyribs(rng):
     points = rng.random((3, 30, 2))
     for own, (front, crowding) in zip(

@@ -34,7 +34,8 @@ def novelty_search(
 
     Args:
         elites: The archive starts with the first generation, and gains about this many over the budget: the
-            most novel of each batch, and at most a quarter of it.
+            most novel of each batch, and at most a quarter of it. A warm start adds to them at that pace, and
+            a checkpoint keeps the pace that it began with.
         novelty_threshold: Or it gains every solution that is this novel, in shares of the ranges.
         k_neighbors: Novelty is the mean distance to so many of the nearest elites.
         local_competition: Whether a solution that is not novel replaces the nearest elite, if it is better.

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from qdfast._base import checks
 from qdfast._base.checks import Floats
-from qdfast.archives import Archive, CellArchive
+from qdfast.archives import Archive
 
 _DISTANCES_AT_ONCE = 1 << 16
 
@@ -36,7 +36,7 @@ def cqd_score(
         target_points: Rows of measures, or how many to draw uniformly from the `ranges`. Given several sets
             of rows, it returns the mean of their scores.
         penalties: How much distance counts: some numbers, or how many to spread from 0 to 1.
-        ranges: A (low, high) pair for each measure. The default is a grid's or CVT's own.
+        ranges: A (low, high) pair for each measure. The default is the archive's own.
         dist_max: The default is the diagonal of the `ranges`. Distances are in the measures' own units.
         dist_ord: The order of the norm, from 1 to infinity.
     """
@@ -68,9 +68,9 @@ def cqd_score(
 def _box(source: Archive, ranges: ArrayLike | None) -> Floats:
     if ranges is not None:
         return checks.intervals("ranges", ranges, source.measure_dim)
-    if not isinstance(source, CellArchive) or any(source.measure_form.learned):
+    if any(source.measure_form.learned):
         raise TypeError("this archive has no fixed ranges, so give ranges=, or target_points= and dist_max=")
-    return source.present_ranges
+    return np.asarray(source.measure_form.box)
 
 
 def _targets(given: int | ArrayLike, source: Archive, ranges: ArrayLike | None, seed: int) -> Floats:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from threadpoolctl import threadpool_limits
 
 from qdfast import _core
 from qdfast._base import checks
@@ -65,6 +66,9 @@ def _clustered(count: int, form: Measures, samples: Samples, options: Mapping[st
         shares = form.shares_of(points)
         checks.integer("the number of different samples", len(np.unique(shares, axis=0)), count)
     defaults = {"n_init": 1, "init": "random", "random_state": seed % 2**32}
-    return np.asarray(
-        k_means(shares, count, **defaults | dict(checks.instance("k_means_kwargs", options, dict)))[0]
-    )
+    with threadpool_limits(
+        1
+    ):  # or the centroids, by which a checkpoint knows its archive, follow the threads
+        return np.asarray(
+            k_means(shares, count, **defaults | dict(checks.instance("k_means_kwargs", options, dict)))[0]
+        )

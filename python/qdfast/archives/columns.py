@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
+from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -89,7 +90,13 @@ def flat_columns(fields: Mapping[str, Array]) -> dict[str, Any]:
 def to_pandas(fields: Mapping[str, Array]) -> Any:
     from qdfast.archives.frame import EliteFrame
 
-    return EliteFrame(flat_columns(fields))
+    frame = EliteFrame(flat_columns(fields))
+    names = iter(frame)
+    spread = {
+        name: list(islice(names, each.shape[1] if each.ndim == 2 else 1)) for name, each in fields.items()
+    }
+    frame.field_columns = {name: own for name, own in spread.items() if fields[name].ndim == 2}
+    return frame
 
 
 def write_csv(path: PathLike, fields: Mapping[str, Array]) -> None:

@@ -35,8 +35,8 @@ class CVTArchive(CellArchive):
         measure_dim: The number of measures, if neither `ranges` nor an array of `centroids` tells it.
         metric: "cosine" compares only the directions of the measures, as suits embeddings. It takes no
             `ranges`.
-        samples: Place the centroids by k-means: on these rows of measures, or on so many uniform ones.
-            `k_means_kwargs` go to scikit-learn's `k_means`.
+        samples: Place a number of `centroids` by k-means: on these rows of measures, or on so many uniform
+            ones. `k_means_kwargs` go to scikit-learn's `k_means`.
         nearest_neighbors: Accepted for pyribs' scripts, as is `chunk_size`. Each of its searches finds the
             nearest centroid, as the one here does, so they have no effect.
     """

@@ -14,7 +14,8 @@ class DNSArchive(DistanceArchive):
     """Keeps the solutions that are farthest from better ones, and so needs no cells and no threshold.
 
     A row's status is 2 if it survives and 0 if not. Its value is its mean distance to the nearest better
-    ones, among the elites and its batch. Of two equal objectives, the earlier row counts as the better.
+    ones, among the elites and its batch. Of two equal objectives, the one that comes first in `data` or in
+    its batch counts as the better, and an elite comes before a newcomer.
 
     Args:
         capacity: The number of elites to keep, at most a million.

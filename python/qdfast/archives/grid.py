@@ -21,6 +21,8 @@ from qdfast.storage import State
 
 Dims = Sequence[int] | Mapping[str, int]
 _PYRIBS_EPSILON = 1e-6
+_OF_ALL_ROWS = "failures", "infeasible", "offered", "extents", "objective_min_ever", "summary"
+"""What an archive has noted of the rows that it was offered, whatever their cells."""
 
 
 class GridArchive(CellArchive):
@@ -95,7 +97,10 @@ class GridArchive(CellArchive):
         )
 
     def retessellate(self, new_dims: Dims) -> None:
-        """Let the elites compete for other cells. Unlike `rebin`, it changes this archive."""
+        """Let the elites compete for other cells. Unlike `rebin`, it changes this archive.
+
+        A checkpoint that is saved afterwards has the new `dims`, so go on from it with `load`.
+        """
         if self.noisy or self.learning_rate not in (None, 1):
             what = "the samples of a noisy archive" if self.noisy else "the thresholds of a learning_rate"
             raise ValueError(f"retessellate would lose {what}; rebin gives a new archive without them")
@@ -107,8 +112,8 @@ class GridArchive(CellArchive):
         other = GridArchive(**self.settings | own)
         kept = self.store.fields(["solution", "objective", "measures", "extra"], np.arange(self.store.kept()))
         other.store.add((kept["solution"], kept["objective"], kept["measures"], kept["extra"]), None)
-        counts = {"failures": self.totals.failures, "infeasible": self.totals.infeasible}
-        other.set_state(other.get_state() | counts)
+        past = self.store.past()
+        other.set_state(other.get_state() | {name: past[name] for name in _OF_ALL_ROWS})
         self.store.replace_with(other.store)
         self._dims = other.settings["dims"]
 

@@ -23,6 +23,7 @@ class SlidingBoundariesArchive(Archive):
     """A grid whose edges move, so that equally many of the latest solutions lie between each two.
 
     When they move, the elites and those solutions compete again. Some elites may go, so the score can fall.
+    They stay where they are for `remap` and for the first batch after `clear`, so scoring again loses none.
 
     Args:
         dims: The number of cells along each measure, in a list or by name.
@@ -85,20 +86,19 @@ class SlidingBoundariesArchive(Archive):
 class _SlidingTable(Table):
     """Its reserve is the latest solutions, oldest first."""
 
-    edges: list[Floats]
-    _offered: int
+    _buffered: int
 
     def __init__(self, archive: SlidingBoundariesArchive, first_edges: list[Floats]) -> None:
         self._period, self._buffer_size = archive.remap_frequency, archive.buffer_capacity
-        self._first_edges = first_edges
+        self.edges, self._offered = first_edges, 0
         super().__init__(self._compete, archive.solution_dim, archive.measure_dim, archive.extras.row_bytes)
 
     def clear(self) -> None:
         super().clear()
-        self.edges, self._offered = self._first_edges, 0
+        self._buffered = 0
 
     def in_reserve(self) -> int:
-        return min(self._offered, self._buffer_size)
+        return self._buffered
 
     def cells_of(self, ranks: NDArray[np.int64]) -> NDArray[np.int64]:
         return _cells(self.edges, self.columns["measures"][ranks])
@@ -112,21 +112,19 @@ class _SlidingTable(Table):
 
     def restore(self, batch: Rows, elites: int, niches: object, past: State, centroids: object) -> None:
         super().restore(batch, elites, niches, past, centroids)
-        pairs = zip(past["edges"], self._first_edges, strict=True)
+        pairs = zip(past["edges"], self.edges, strict=True)
         self.edges = [checks.finite("edges", saved, own.shape).copy() for saved, own in pairs]
         self._offered = checks.integer("offered", past["offered"], 0)
-        if self.kept() != elites + self.in_reserve():
-            raise ValueError("the saved buffer does not fit the count of solutions")
+        self._buffered = checks.integer("the saved buffer", self.kept() - elites, 0, self._buffer_size)
 
     def _compete(self, pool: dict[str, Array], new: slice) -> tuple[Array, NDArray[np.int32], Floats]:
         """A newcomer is judged against the elites from before its batch, or from the last move of edges."""
         objective, measures, first = pool["objective"], pool["measures"], new.start
-        edges, offered, oldest = (
-            (self.edges, self._offered, len(self)) if first else (self._first_edges, 0, 0)
-        )
+        edges, offered, oldest = self.edges, self._offered, len(self) if first else 0
         elites, end = np.arange(oldest), len(objective)
         status, value = np.zeros(end, np.int32), np.zeros(end)
         moves = range(first + (-offered - 1) % self._period, end, self._period)
+        moves = moves if first or not offered else range(0)
         for start, stop in pairwise(dict.fromkeys([first, *moves, end])):
             if start in moves:
                 latest = np.arange(max(oldest, start + 1 - self._buffer_size), start + 1)
@@ -144,6 +142,7 @@ class _SlidingTable(Table):
             )
             elites = rivals[best_of_each(cells, objective[rivals])]
         self.edges, self._offered = edges, offered + end - first
+        self._buffered = min(end - oldest, self._buffer_size)
         return np.concatenate([elites, np.arange(end - self.in_reserve(), end)]), status[new], value[new]
 
 

@@ -33,8 +33,10 @@ class Branching:
         return bool(self._jacobians.size)
 
     def take(self, origins: Floats, added: dict[str, Array]) -> None:
-        """A batch in which all failed has no gradients."""
-        self.origins, self._jacobians = origins.copy(), added.get(JACOBIAN, np.empty(0))
+        """A single origin stands for all. A batch in which all failed has no gradients."""
+        self.origins[:], self._jacobians = origins, added.get(JACOBIAN, np.empty(0))
+        if len(self._jacobians) == 1:
+            self._jacobians = self._jacobians.repeat(len(self.origins), axis=0)
 
     def forget_gradients(self) -> None:
         self._jacobians = np.empty(0)

@@ -43,7 +43,12 @@ class BuiltIn(Described, Emitter):
 
     @property
     def is_changed(self) -> bool:
-        """Whether a user's subclass overrides a method. Then a search treats it as the user's own emitter."""
+        """Whether it runs code of the user's, who must then hand it back to `load`."""
+        return self.has_own_methods
+
+    @property
+    def has_own_methods(self) -> bool:
+        """Whether a user's subclass overrides a method. Then a search works with it, and not with a copy."""
         original = next(cls for cls in type(self).__mro__ if "kind" in vars(cls))
         return type(self) is not original and any(
             getattr(type(self), name) != getattr(original, name) for name in dir(original) if name[0] != "_"

@@ -26,7 +26,8 @@ class GradientEmitter(BuiltIn):
             gene, or some by name. The default is 30% of each range.
         batch_size: Solutions in a generation.
         noise: Add normal noise of this size to each elite first.
-        measure_gradients: Without them, each step is exactly `sigma` times the objective's (OG-MAP-Elites).
+        measure_gradients: Without them, each step is `sigma` times the objective's gradient, and not random.
+            With `normalise=False` too, that is OG-MAP-Elites.
         normalise: Whether each gradient is first scaled to a length of 1.
     """
 
@@ -72,7 +73,10 @@ class GradientEmitter(BuiltIn):
         if self.needs_jacobian:
             if self._noisy_copies:
                 return self._noisy_copies.ask(archive, rng)
-            return starting_points(self.batch_size, archive, self._x0, rng, is_first=False)
+            is_at_start = archive.empty and self._x0 is not None
+            return starting_points(
+                1 if is_at_start else self.batch_size, archive, self._x0, rng, is_first=False
+            )
         weights = np.zeros((self.batch_size, 1 + archive.measure_dim))
         if self.measure_gradients:
             rng.standard_normal(out=weights)

@@ -16,6 +16,8 @@ from qdfast.emitters.strategies import Strategy
 Restart = Literal["no_improvement", "converged"] | int
 _MOST_IDLE = 10
 """An instance that has had no parents for so long would draw from the same place for ever."""
+_ROUNDING = 1e-14
+"""Scores that differ by no more than this share of their size tell an instance nothing."""
 _RANKER = "ranker "
 """Marks the ranker's part of the state."""
 
@@ -71,7 +73,9 @@ class Instances:
         self.strategy.update(self.noise, order, parents)
         self._ages += 1
 
-        self.restarting = self.strategy.stalled() | (scores == scores[..., :1]).all(axis=(0, 2))
+        highest, lowest = scores.max(axis=2), scores.min(axis=2)
+        is_flat = (lowest >= highest * (1 - np.copysign(_ROUNDING, highest))).all(axis=0)
+        self.restarting = self.strategy.stalled() | is_flat
         if rules.restart == "no_improvement":
             self.restarting |= (gains == 0) & has_had_chance
         elif isinstance(rules.restart, int):

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -44,7 +45,8 @@ class EmitterGroup:
         self.classes = [class_name(emitter) for emitter in given]
         self.settings = [settings_of(emitter) for emitter in given]
         self._working = [
-            [each if name else copy.copy(each)] for each, name in zip(given, self.classes, strict=True)
+            [copy.copy(each) if isinstance(each, BuiltIn) and not each.has_own_methods else each]
+            for each in given
         ]
         """Each emitter, followed by its spares."""
         for (emitter,) in self._working:
@@ -66,7 +68,7 @@ class EmitterGroup:
             for each, name in zip(given, self.classes, strict=True)
         ]
         """The core's form of each emitter that it can run by itself."""
-        self._first_twin = {
+        self._first_equal = {
             index: self.settings.index(self.settings[index])
             for index, each in enumerate(given)
             if scheduler and isinstance(each, VariationEmitter) and not self.classes[index]
@@ -146,7 +148,7 @@ class EmitterGroup:
             else np.empty(0)
         )
         batches: list[Floats] = []
-        unshared: dict[int, Floats] = {}
+        of_equals: dict[int, Floats] = {}
         shares, start = [], 0
         allotted = self._allot(list(ready), core, number)
         for index, count in allotted.items():
@@ -155,17 +157,10 @@ class EmitterGroup:
                 batch, varied = varied[: emitter.rows], varied[emitter.rows :]
             elif emitter.needs_elites and self._space.x0 is not None and self._archive.empty:
                 batch = self._space.x0[None]
-            elif index in self._first_twin and isinstance(emitter, VariationEmitter):
-                if (first := self._first_twin[index]) not in unshared:
-                    twins = (each for each in allotted if self._first_twin.get(each) == first)
-                    total = sum(allotted[each] or emitter.rows for each in twins)
-                    unshared[first] = emitter.ask_for(
-                        total, self._archive, np.random.default_rng(core.key(number, first))
-                    )
-                batch, unshared[first] = (
-                    unshared[first][: count or emitter.rows],
-                    unshared[first][count or emitter.rows :],
-                )
+            elif index in self._first_equal:
+                if index not in of_equals:
+                    of_equals |= self._ask_equals(index, allotted, core, number)
+                batch = of_equals[index]
                 shares.append(Share(index, ready[index], start, start + len(batch)))
             else:
                 rng = np.random.default_rng(core.key(number, index))
@@ -217,6 +212,23 @@ class EmitterGroup:
             for emitter, spare, start, stop in job.shares:
                 if not (spare < len(self._working[emitter]) and start <= stop <= len(job.solutions)):
                     raise ValueError("an open batch does not fit the emitters")
+
+    def _ask_equals(
+        self, index: int, allotted: Mapping[int, int | None], core: _core.Search, number: int
+    ) -> dict[int, Floats]:
+        """The batch of this emitter of plain variation, and of each allotted one with the same settings."""
+        first, (emitter,) = self._first_equal[index], self._working[index]
+        assert isinstance(emitter, VariationEmitter)
+        counts = {
+            each: count or emitter.rows
+            for each, count in allotted.items()
+            if self._first_equal.get(each) == first
+        }
+        ends = list(accumulate(counts.values()))
+        rows = emitter.ask_for(ends[-1], self._archive, np.random.default_rng(core.key(number, first)))
+        return {
+            each: rows[end - count : end] for (each, count), end in zip(counts.items(), ends, strict=True)
+        }
 
     def _everyone(self) -> list[Emitter]:
         return [emitter for working in self._working for emitter in working]

@@ -255,6 +255,8 @@ class Engine:
     def _open(self, job: Job) -> Job:
         if isinstance(form := self.archive.solution_form, Objects):
             job.objects = form.texts(job.solutions)
+        elif form.narrow_type is not None:
+            job.solutions = self.space.rounded(job.solutions, form.narrow_type)
         return self.ledger.open(job)
 
     def _limit_trials(self) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from qdfast._base import checks, users_code
 from qdfast._base.checks import Array, Floats
-from qdfast.archives import Archive
+from qdfast.archives import Archive, DNSArchive, ProximityArchive
 from qdfast.archives.columns import add_columns
 from qdfast.archives.extras import NOT_REAL, PREDICTED, VIOLATION
 from qdfast.archives.store import failed_rows
@@ -27,7 +27,7 @@ _OURS = re.compile(
     r"|(generation|failed|feasible|index|threshold|id|parent|mate|samples|chance)_*"
 )
 """The columns of the library's own tables that are no extra fields."""
-_BEFORE_ANY_BATCH = -1
+_BEFORE_ANY_BATCH, _JUDGED_AT_ONCE = -1, 32
 
 
 class Earlier(NamedTuple):
@@ -36,6 +36,8 @@ class Earlier(NamedTuple):
     measure_names: Sequence[str] = ()
     field_names: Sequence[str] | None = None
     """None takes every further column of numbers."""
+    is_judged: bool = False
+    """Whether a proximity archive has found them novel already."""
 
 
 def from_table(table: Any, archive: Archive) -> Earlier:
@@ -54,7 +56,7 @@ def from_table(table: Any, archive: Archive) -> Earlier:
 def results_of(archive: Archive, engine: Engine | None, *, as_samples: bool) -> list[Earlier]:
     """The elites, and the results of a search that still hold. `as_samples` is for a noisy search."""
     names = archive.measure_form.names, list(archive.extras.fields)
-    elites = Earlier(archive.data(), *names)
+    elites = Earlier(archive.data(), *names, isinstance(archive, ProximityArchive))
     if engine is None or (archive.noisy and not as_samples and not archive.empty):
         return [elites]
     table = engine.trials.table(engine.core, archive, quietly=True)
@@ -84,7 +86,7 @@ def take_over(engine: Engine, sources: Sequence[Earlier]) -> None:
         if is_inside.any():
             checked = engine.result_form().checked(_result(engine.archive, earlier), len(solutions))
             inside = {name: column[is_inside] for name, column in checked.items()}
-            added.append(_add(engine, solutions[is_inside], inside))
+            added.append(_add(engine, solutions[is_inside], inside, is_judged=earlier.is_judged))
     _show_to_emitters(engine, added)
     if left_out:
         users_code.warn(
@@ -128,7 +130,7 @@ def _finished_rows(job: Job, archive: Archive) -> Earlier:
     )
 
 
-def _add(engine: Engine, solutions: Floats, results: Columns) -> Results:
+def _add(engine: Engine, solutions: Floats, results: Columns, *, is_judged: bool) -> Results:
     """Failures stay out of the archive, since they would count as this search's."""
     measures, fields = engine.learn_form(results)
     objective, violation = results.get(OBJECTIVES, results["objective"]), results.get(VIOLATION)
@@ -146,12 +148,25 @@ def _add(engine: Engine, solutions: Floats, results: Columns) -> Results:
         _BEFORE_ANY_BATCH, solutions, objective, measures, columns, *outcome, constraints=violation
     )
     violation = violation[kept] if violation is not None and kept.any() else None
-    verdicts = engine.archive.store.add(rows, violation)
-    added.status[kept], added.value[kept] = verdicts["status"], verdicts["value"]
+    places = np.flatnonzero(kept)
+    for part in _batches(engine.archive, rows[0], is_judged=is_judged):
+        batch: Any = tuple(None if column is None else column[part] for column in rows)
+        verdicts = engine.archive.store.add(batch, None if violation is None else violation[part])
+        added.status[places[part]], added.value[places[part]] = verdicts["status"], verdicts["value"]
     if violation is not None:
         added.violation = np.full(len(kept), np.inf)
         added.violation[kept] = engine.take_violations(rows, violation)
     return added
+
+
+def _batches(archive: Archive, solutions: Floats, *, is_judged: bool) -> list[Array | slice]:
+    """Archives of neighbours would keep an elite twice, and an empty proximity one takes a whole batch."""
+    if not isinstance(archive, DNSArchive | ProximityArchive):
+        return [slice(None)]
+    rows = np.flatnonzero(are_new(solutions, archive.store.fields(["solution"], None)["solution"]))
+    if is_judged or isinstance(archive, DNSArchive):
+        return [rows]
+    return [*np.array_split(rows, len(rows) // _JUDGED_AT_ONCE + 1)]
 
 
 def _result(archive: Archive, earlier: Earlier) -> Result:

@@ -47,6 +47,14 @@ class Space:
         clipped = np.asarray(np.minimum(np.maximum(solutions, self._low), self._high))
         return self.variables.snap(clipped) if self.variables else clipped
 
+    def rounded(self, solutions: Floats, narrow_type: np.dtype[Any]) -> Floats:
+        """To the nearest values of a narrower type of real, or the next ones if those are out of bounds."""
+        with np.errstate(over="ignore"):
+            near = solutions.astype(narrow_type)
+            np.nextafter(near, -np.inf, out=near, where=near > self._high)
+            np.nextafter(near, np.inf, out=near, where=near < self._low)
+        return near.astype(np.float64)
+
     def rows(self, what: str, solutions: Any) -> Floats:
         """The genes of one or more valid solutions, given as the user's function would get them."""
         return checks.within(

@@ -43,12 +43,17 @@ def empty_cell_level(archive: CellArchive, objectives: Floats) -> Floats:
     offset = archive.objective_form.flipped(np.atleast_1d(archive.qd_score_offset))
     if not len(objectives):
         return offset
+    poor, spread = poor_and_spread(objectives)
+    return np.nan_to_num(np.clip(offset, poor - 8 * spread, poor - spread / 4))
+
+
+def poor_and_spread(objectives: Floats) -> tuple[Floats, Floats]:
+    """For each objective of some elites, what a tenth are below, and how far the best is above that."""
     objectives = objectives[:: len(objectives) // _MOST_SAMPLED + 1]
     objectives = objectives if (penalties := are_penalties(objectives)).all() else objectives[~penalties]
     tenth = len(objectives) // 10
     poor, good = np.partition(objectives, tenth, axis=0)[tenth], objectives.max(axis=0)
-    spread = np.where(good > poor, good - poor, np.where(good == 0, 1, np.abs(good)))
-    return np.nan_to_num(np.clip(offset, poor - 8 * spread, poor - spread / 4))
+    return poor, np.where(good > poor, good - poor, np.where(good == 0, 1, np.abs(good)))
 
 
 class Outlook:

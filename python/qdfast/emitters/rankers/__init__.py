@@ -39,6 +39,8 @@ Ranking = (
 
 def checked_ranking(ranking: Ranking | State) -> Ranking:
     """A dict is what a file has kept of a built-in ranker."""
+    if isinstance(ranking, type):
+        raise TypeError(f"ranking must be a name or a ranker, and not a class: give {ranking.__name__}()")
     if isinstance(ranking, dict):
         settings = dict(ranking)
         return RANKERS[checks.choice("ranking", settings.pop("kind", None), RANKERS)](**settings)

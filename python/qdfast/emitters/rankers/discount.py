@@ -7,7 +7,7 @@ import numpy as np
 from qdfast._base import checks
 from qdfast._base.checks import Array, Floats
 from qdfast.archives import Archive, CellArchive
-from qdfast.emitters.models.outlook import empty_cell_level
+from qdfast.emitters.models.outlook import poor_and_spread
 from qdfast.emitters.models.perceptron import Perceptron
 from qdfast.emitters.rankers.base import (
     LearningRanker,
@@ -18,6 +18,8 @@ from qdfast.emitters.rankers.base import (
 from qdfast.emitters.results import Results
 
 _FIRST_POINTS = 1000
+_SPREADS_BELOW = 2
+"""Nearer, the search shuns new cells whose objectives are worse. Farther, it is slow to turn to quality."""
 _FAR = 1e6
 """In widths of the objective's range. Outliers are drawn in to it, so that they fit a float32."""
 
@@ -87,9 +89,11 @@ class DiscountRanker(LearningRanker):
         archive = self._archive
         if self.objective_range:
             worst, best = np.sort(archive.objective_form.signs[0] * np.array(self.objective_range))
+        elif archive.empty:
+            worst, best = 0, 1
         else:
-            elites = archive.store.fields(["objective"], None)["objective"]
-            worst, best = empty_cell_level(archive, elites[:, None])[0], elites.max(initial=-np.inf)
+            poor, spread = poor_and_spread(archive.store.fields(["objective"], None)["objective"][:, None])
+            worst, best = poor[0] - _SPREADS_BELOW * spread[0], poor[0] + spread[0]
         with np.errstate(all="ignore"):
             merits = (objective - worst) / (best - worst if best > worst else 1)
         return np.asarray(np.nan_to_num(merits).clip(-_FAR, _FAR))

@@ -2,18 +2,20 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from inspect import Parameter, Signature
 from typing import Any
 
 import numpy as np
 
 from qdfast._base import checks, users_code
 from qdfast.archives.extras import JACOBIAN
-from qdfast.search.evaluation.results import Result, unpack
+from qdfast.search.evaluation.jacobians import NEEDS_JACOBIAN
+from qdfast.search.evaluation.results import SEQUENCES, Result, unpack
 
 
 def with_jacobian(
     function: Callable[..., Any], *, dtype: Any = None, device: Any = None
-) -> Callable[..., Result]:
+) -> Callable[..., Any]:
     """Turn a function in torch into an `evaluate` that also returns its Jacobians.
 
     It works them out only when an emitter needs them, with one backward pass for the objective and one for
@@ -28,12 +30,24 @@ def with_jacobian(
         device: Where the tensors are made.
     """
     checks.function("function", function)
-    return partial(_evaluate, function, dtype, device)
+    evaluate = partial(_evaluate, function, dtype, device)
+    # A search reads from the signature what else to pass.
+    passed = [NEEDS_JACOBIAN, *(name for name in ("seed", "seeds") if users_code.asks_for(function, name))]
+    optional = (Parameter(name, Parameter.KEYWORD_ONLY, default=None) for name in passed)
+    vars(evaluate)["__signature__"] = Signature(
+        [Parameter("solutions", Parameter.POSITIONAL_ONLY), *optional]
+    )
+    return evaluate
 
 
 def _evaluate(
-    function: Callable[..., Any], dtype: Any, device: Any, solutions: Any, needs_jacobian: bool | None = None
-) -> Result:
+    function: Callable[..., Any],
+    dtype: Any,
+    device: Any,
+    solutions: Any,
+    needs_jacobian: bool | None = None,
+    **seeds: Any,
+) -> Any:
     import torch
 
     is_wanted, has_names = needs_jacobian is not False, isinstance(solutions, Mapping)
@@ -48,7 +62,10 @@ def _evaluate(
     with torch.set_grad_enabled(is_wanted):
         # Copies, since autograd forbids a change in place to a leaf.
         given = {**named, **{name: leaf.clone() for name, leaf in leaves.items()}}
-        result = unpack(users_code.call(function, given if has_names else given[""]))
+        answer = users_code.call(function, given if has_names else given[""], **seeds)
+        if not isinstance(answer, (*SEQUENCES, Result)):  # a lone failure, or else the search refuses it
+            return answer
+        result = unpack(answer)
         if not is_wanted or result.objective is None or result.measures is None:
             return result
         batch_axes = next(iter(leaves.values())).ndim - (not has_names)
@@ -67,11 +84,24 @@ def _evaluate(
 
 
 def _each_measure(measures: Any, batch_axes: int) -> list[Any]:
-    if isinstance(measures, Mapping | list | tuple):
-        return list(measures.values() if isinstance(measures, Mapping) else measures)
-    return (
-        [measures] if measures.ndim == batch_axes else [measures[..., at] for at in range(measures.shape[-1])]
-    )
+    """A list from a function of a batch has a row for each solution."""
+    import torch
+
+    if isinstance(measures, Mapping):
+        return list(measures.values())
+    if isinstance(measures, SEQUENCES):
+        if not batch_axes:
+            return list(measures)
+        measures = torch.stack(
+            [
+                torch.stack(list(map(torch.as_tensor, row)))
+                if isinstance(row, SEQUENCES)
+                else torch.as_tensor(row)
+                for row in measures
+            ]
+        )
+    measures = torch.as_tensor(measures)
+    return [measures] if measures.ndim == batch_axes else list(measures.unbind(-1))
 
 
 def _gradients(output: Any, leaves: list[Any]) -> tuple[Any, ...]:

@@ -120,8 +120,10 @@ impl KdTree {
 }
 
 /// The few points nearest to a query, the lower number first on a tie.
+#[derive(Clone)]
 pub(super) struct Nearest {
-    count: usize,
+    pub count: usize,
+    breaks_ties: bool,
     /// The squared distance and the number of each.
     pub found: Vec<(f64, usize)>,
     stack: Vec<Branch>,
@@ -129,12 +131,19 @@ pub(super) struct Nearest {
 
 impl Nearest {
     pub fn new(count: usize) -> Self {
-        Self { count, found: Vec::with_capacity(count + 1), stack: Vec::new() }
+        Self { count, breaks_ties: true, found: Vec::new(), stack: Vec::new() }
+    }
+
+    /// Any of equally near points will do, so a search need not visit every copy of one.
+    pub fn by_distance_alone(count: usize) -> Self {
+        Self { breaks_ties: false, ..Self::new(count) }
     }
 
     #[inline(always)]
     fn reach(&self) -> f64 {
-        self.found.get(self.count - 1).map_or(f64::INFINITY, |last| last.0)
+        self.found
+            .get(self.count - 1)
+            .map_or(f64::INFINITY, |last| if self.breaks_ties { last.0 } else { last.0.next_down() })
     }
 
     #[inline(always)]

@@ -1,11 +1,12 @@
 //! Dominated Novelty Search (Bahlous-Boldi et al. 2025): those stay that are farthest from better ones.
 //!
-//! Of two equal objectives the earlier counts as the better. In the published rule each beats the other, so that
+//! Of two equal objectives the first in the pool is the better. In the published rule each beats the other, so that
 //! twins can both go, even if they are the best.
 
 use super::index::Index;
 use super::{Move, mean_distance};
 use crate::archive::elites::Elites;
+use crate::archive::kd_tree::Nearest;
 use crate::archive::{Offer, Outcome, Status};
 use crate::{Result, memory};
 
@@ -31,7 +32,12 @@ impl Dominance {
         let points = [&index.points[..], places].concat();
         let is_better = |own: usize, other: usize| (objective[other], own) > (objective[own], other);
         let score = |_, found: &[(f64, usize)]| mean_distance(found).unwrap_or(f64::INFINITY);
-        let scores = Index::of(points.clone(), index.dim).ask(&points, count, is_better, score)?;
+        let scores = Index::of(points.clone(), index.dim).ask(
+            &points,
+            Nearest::by_distance_alone(count),
+            is_better,
+            score,
+        )?;
 
         let (mut order, mut stays) = ((0..size).collect::<Vec<_>>(), vec![true; size]);
         if size > self.capacity {

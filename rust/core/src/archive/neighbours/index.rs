@@ -41,19 +41,23 @@ impl Index {
         }
     }
 
-    /// Gives `answer` the number of each query and up to `count` points, nearest first, that `counts` for it.
+    /// Gives `answer` the number of each query and the `wanted` points, nearest first, that `counts` for it.
     pub fn ask<Answer: Clone + Default + Send>(
         &mut self,
         queries: &[f64],
-        count: usize,
+        wanted: Nearest,
         counts: impl Fn(usize, usize) -> bool + Sync,
         answer: impl Fn(usize, &[(f64, usize)]) -> Answer + Sync,
     ) -> Result<Vec<Answer>> {
         const CHUNK: usize = 32;
         let (dim, asked) = (self.dim, queries.len() / self.dim);
         let recent = self.build_trees(asked)?;
-        let nanos =
-            self.settled.iter().chain(&recent).map(|tree| tree.nanos(asked) + 40 * count * asked).sum();
+        let nanos = self
+            .settled
+            .iter()
+            .chain(&recent)
+            .map(|tree| tree.nanos(asked) + 40 * wanted.count * asked)
+            .sum();
         let mut answers = memory::filled("a batch", Answer::default(), asked)?;
         let tasks = answers.chunks_mut(CHUNK).zip((0..).step_by(CHUNK));
         let search = |nearest: &mut Nearest, (answers, first): (&mut [Answer], usize)| {
@@ -72,7 +76,7 @@ impl Index {
                 *out = answer(query, &nearest.found);
             }
         };
-        parallel::fold(tasks, nanos, || Nearest::new(count), search)?;
+        parallel::fold(tasks, nanos, || wanted.clone(), search)?;
         Ok(answers)
     }
 

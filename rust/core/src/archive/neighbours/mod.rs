@@ -11,6 +11,7 @@ use std::borrow::Cow;
 
 use super::adaptation::scale_for;
 use super::elites::Elites;
+use super::kd_tree::Nearest;
 use super::{Offer, Outcome, Scale};
 use crate::error::{count_rows, ensure};
 use crate::{Result, memory};
@@ -65,7 +66,12 @@ impl Neighbours {
             8 * measures.len() + 8 * count_rows("measures", measures, self.index.dim)?,
         )?;
         let queries = on_scale(self.scale.as_ref(), measures.into());
-        self.index.ask(&queries, 1, |_, _| true, |_, found| found.first().map_or(-1, |near| near.1 as i64))
+        self.index.ask(
+            &queries,
+            Nearest::new(1),
+            |_, _| true,
+            |_, found| found.first().map_or(-1, |near| near.1 as i64),
+        )
     }
 
     /// What a file must keep besides the elites.

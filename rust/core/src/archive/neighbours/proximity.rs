@@ -8,6 +8,7 @@ use super::index::Index;
 use super::{Contest, Move, mean_distance};
 use crate::Result;
 use crate::archive::elites::{Elites, row};
+use crate::archive::kd_tree::Nearest;
 use crate::archive::{Offer, Outcome, Status};
 
 #[derive(Clone, Copy)]
@@ -70,7 +71,7 @@ pub(super) fn judge(
         let beaten = found.iter().filter(|near| elites.rows.objective[near.1] < objective).count();
         Verdict { novelty: mean_distance(found), nearest: found.first().copied(), beaten }
     };
-    index.ask(places, count, |_, _| true, verdict)
+    index.ask(places, Nearest::new(count), |_, _| true, verdict)
 }
 
 impl Proximity {
