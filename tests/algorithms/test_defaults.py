@@ -233,7 +233,7 @@ def test_centroids_follow_an_embedding(measures, cells, valid, rng, path, monkey
     assert len(whole.archive) > 0.95 * cells
     assert (np.diff(whole.history["qd_score"]) >= 0).all()
     run(checkpoint=path, callback=lambda search: search.evaluations > 1500)
-    monkeypatch.delattr(qd.CVTArchive, "_spread")
+    monkeypatch.delattr("qdfast.archives.cvt.chosen_centroids")
     np.testing.assert_equal(outcome(run(checkpoint=path)), outcome(whole))
 
 

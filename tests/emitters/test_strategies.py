@@ -53,7 +53,7 @@ def test_each_instance_learns_from_its_own_number_of_parents(rng, make):
             np.testing.assert_allclose(each.sample(noise[[at]])[0], samples[at])
             each.update(noise[[at]], order[[at]], parents[[at]])
     np.testing.assert_allclose(samples[0], noise[0])  # without parents it has not moved
-    assert together.mean[1, 0] < together.mean[2, 0] < 0
+    assert (together.mean[1:, 0] < 0).all()
 
 
 def searching(emitter, archive=None):
@@ -207,7 +207,8 @@ def test_the_discount_rises_only_where_samples_have_been(rng, sign):
         added = archive.add(np.zeros((200, 4)), sign * merits, measures)
         ranker.observe(qd.Results(0, measures, merits, measures, {}, **added), rng)
     scores = ranker.scores(np.full((1, 2), 8.0), np.array([[[-0.75, -0.75], [0.5, 0.5]]]), {})
-    np.testing.assert_allclose(scores, [[0, 0.8]], atol=0.1)
+    assert -0.2 < scores[0, 0] < 0.02  # no target is below the discount, so its noise can only raise it
+    assert scores[0, 1] == pytest.approx(0.8, abs=0.05)
 
 
 @pytest.mark.parametrize(

@@ -47,21 +47,11 @@ def one_blas_thread() -> Iterator[None]:
 
     Threads take turns here. They cannot share one limit, since in some BLAS builds each has its own.
     """
-    with _blas_lock:
-        # threadpoolctl's own `limit` takes longer than the products of a small strategy.
-        before = [
-            (library, library.get_num_threads()) for library in _blas_libraries("scipy.linalg" in sys.modules)
-        ]
-        try:
-            for library, _ in before:
-                library.set_num_threads(1)
-            yield
-        finally:
-            for library, count in before:
-                library.set_num_threads(count)
+    with _blas_lock, _blas_libraries("scipy.linalg" in sys.modules).limit(limits=1):
+        yield
 
 
 @cache
 def _blas_libraries(has_scipy: bool) -> Any:
     """SciPy brings a BLAS of its own, which a controller made earlier would miss."""
-    return ThreadpoolController().select(user_api="blas").lib_controllers
+    return ThreadpoolController().select(user_api="blas")

@@ -82,7 +82,7 @@ class CellArchive(Archive):
         self.front_size = checks.integer("front_size", front_size, 1, _core.MAX_FRONT_SIZE)
         self.weighs_parents = objectives.count > 1 or any(forms[1].learned)
         self.noisy = checks.instance("noisy", noisy, bool)
-        self._rule: tuple[float | None, float | None] | tuple[int, int, bool, list[int]] = rate, -math.inf
+        self.core_rule: tuple[float | None, float | None] | tuple[int, int, bool, list[int]] = rate, -math.inf
         if noisy or objectives.count > 1:
             if self._given_min is not None:
                 option = "noisy=True" if noisy else f"objectives={objectives.count}"
@@ -90,11 +90,11 @@ class CellArchive(Archive):
                     f"{option} does not work with the thresholds of CMA-MAE (learning_rate and "
                     "threshold_min); use map_elites or cma_me"
                 )
-            self._rule = objectives.count, self.front_size, noisy, forms[1].choices
+            self.core_rule = objectives.count, self.front_size, noisy, forms[1].choices
         elif isinstance(self._given_min, float):
-            self._rule = rate, float(objectives.signs[0]) * self._given_min
+            self.core_rule = rate, float(objectives.signs[0]) * self._given_min
         elif rate is not None:  # without one, a guessed minimum could only turn solutions away
-            self._rule = rate, None
+            self.core_rule = rate, None
 
     @property
     def threshold_min(self) -> float | None:

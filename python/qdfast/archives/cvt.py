@@ -106,7 +106,9 @@ class CVTArchive(CellArchive):
         points = checks.finite("centroids", centroids, (None, self.measure_dim))
         points = precision.rounded("measures", points)
         self._count = len(points)
-        self.store = _core.Archive.cvt(self.sizes, points, self.measure_form.scale, self._rule, self.follow)
+        self.store = _core.Archive.cvt(
+            self.sizes, points, self.measure_form.scale, self.core_rule, self.follow
+        )
         self.share_reference()
 
     @property

@@ -74,7 +74,7 @@ class GridArchive(CellArchive):
             noisy,
             Precision(dtype, (solution_dtype, objective_dtype, measures_dtype)),
         )
-        self.store = _core.Archive.grid(self.sizes, self._dims, self.measure_form.scale, self._rule)
+        self.store = _core.Archive.grid(self.sizes, self._dims, self.measure_form.scale, self.core_rule)
         self.share_reference()
 
     @property

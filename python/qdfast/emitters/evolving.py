@@ -54,7 +54,8 @@ class EvolvingEmitter(BuiltIn):
         "restart",
     )
     running: Instances
-    _lender: Self | None = None
+    lender: Self | None = None
+    """The emitter whose ranker this spare shares."""
 
     def __init__(
         self,
@@ -92,19 +93,19 @@ class EvolvingEmitter(BuiltIn):
     def spare(self) -> Self:
         """Further instances, since a strategy cannot sample again before it has learned."""
         twin = copy.copy(self)
-        vars(twin)["_lender"] = self if isinstance(self.running.ranker, LearningRanker) else None
+        twin.lender = self if isinstance(self.running.ranker, LearningRanker) else None
         return twin
 
     def observe(self, results: Results) -> None:
         self.running.observe(results)
 
     def start_instances(self, strategy: Strategy, samples: int, archive: Archive) -> None:
-        ranker = self._lender.running.ranker if self._lender else self._new_ranker(archive)
+        ranker = self.lender.running.ranker if self.lender else self._new_ranker(archive)
         is_patient = ranker.is_patient or archive.learning_rate is not None
         restart = self.restart or ("converged" if is_patient else "no_improvement")
         rules = Rules(self.added_first, self.selection, restart)
         self.running = Instances(
-            strategy, ranker, rules, (self.instances, samples), owns_ranker=not self._lender
+            strategy, ranker, rules, (self.instances, samples), owns_ranker=not self.lender
         )
 
     def _new_ranker(self, archive: Archive) -> Ranker:

@@ -81,7 +81,7 @@ class EmitterGroup:
     @property
     def rows(self) -> int:
         """The solutions in a batch, apart from those of the user's own emitters."""
-        return (self.scheduler and self.scheduler.rows) or self._own_rows
+        return self.scheduler.rows if isinstance(self.scheduler, BuiltInScheduler) else self._own_rows
 
     @property
     def observations(self) -> list[Observations]:

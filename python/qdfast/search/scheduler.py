@@ -1,5 +1,6 @@
 """Chooses the emitters of each batch."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -15,11 +16,6 @@ class Scheduler:
 
     def join(self, emitters: Sequence[Emitter], archive: Archive) -> None:
         """Meet a search's emitters and archive. It is called again if results decide the archive."""
-
-    @property
-    def rows(self) -> int | None:
-        """The size of the next batch, if it is not that of all the emitters together."""
-        return None
 
     def allot(self, ready: list[int], rng: np.random.Generator) -> Mapping[int, int | None]:
         """The emitters to ask, each with a number of solutions, or None for its own."""
@@ -45,8 +41,13 @@ class Scheduler:
         """Take back what `get_state` gave."""
 
 
-class BuiltInScheduler(Described, Scheduler):
+class BuiltInScheduler(Described, Scheduler, ABC):
     """A search works with a copy of it, which is its `scheduler`."""
+
+    @property
+    @abstractmethod
+    def rows(self) -> int:
+        """About the size of the next batch."""
 
     def __init_subclass__(cls) -> None:
         if "kind" not in vars(cls):

@@ -4,6 +4,7 @@ A Cholesky factor A of C stands in for the tutorial's BD, so A^-1 y is the noise
 """
 
 import math
+from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 import numpy as np
@@ -134,10 +135,14 @@ class CMA(Strategy):
             weights, mass, c_sigma * learns, damping, c_path * learns, c_one * learns, c_mu * learns
         )
 
+    def _on_one_thread(self) -> AbstractContextManager[None]:
+        """No BLAS shares out so small a product, and setting the limit would take longer."""
+        return nullcontext() if self._population * self.dim**2 < 5000 else one_blas_thread()
+
     def _steps(self, noise: Floats) -> Floats:
         if self.diagonal:
             return np.asarray(noise * self.factor[:, None])
-        with one_blas_thread():
+        with self._on_one_thread():
             return np.asarray(noise @ self.factor.mT)
 
     def _learn(self, kept: Floats, rows: Floats) -> None:
@@ -147,7 +152,7 @@ class CMA(Strategy):
             self.covariance = kept[:, None] * self.covariance + np.einsum("kij,kij->kj", rows, rows)
             self.factor = np.sqrt(self.covariance)
             return
-        with one_blas_thread():
+        with self._on_one_thread():
             self.covariance *= kept[:, None, None]
             self.covariance += rows.mT @ rows.copy()  # NumPy's path for X'X mirrors a triangle, slowly
             if self.updates % self._refresh_every == 0:
