@@ -40,7 +40,7 @@ INTERNAL = {
     ),
     *("draw_parents", "operator_on_reals", "numbers", "values", "ends", "added"),
     *("ask_for", "propose", "forget", "expect", "scattered", "without_repeats", "join", "allot"),
-    *("like_real", "core_scale", "start_instances", "is_changed", "has_own_methods"),
+    *("like_real", "core_scale", "start_instances", "is_changed", "has_own_methods", "rounded"),
 }
 INTERFACES = {"Emitter", "Ranker", "Scheduler"}
 """Users write every method of these."""

@@ -99,7 +99,7 @@ class NearMisses:
             float(state["record"][0]),
             checks.integer("a count", state["record"][1], 0),
         )
-        self.guides = state["guides"] and VoronoiArchive.from_state(state["guides"])
+        self.guides = None if state["guides"] is None else VoronoiArchive.from_state(state["guides"])
 
     def _keep_closest(self, solutions: Floats, totals: Floats) -> None:
         self._since_record += len(totals)
