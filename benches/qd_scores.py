@@ -15,8 +15,8 @@ from methods.running import centroids_for, own_times, score
 from reference.cma import FUNCTIONS, our_evaluations, ours_on_bounds, pycma_evaluations, pycma_on_bounds
 from timing import duration, print_table
 
-SEEDS, ARM_SEEDS = range(3), range(10)
-"""Runs on the arm are short, and differ by more than its margin."""
+SEEDS, ARM_SEEDS = range(3), range(20)
+"""The arm gets as many as were published, since its runs are short and differ much."""
 
 
 def mean_and_sd(runs: list[list[float]]) -> str:
@@ -28,9 +28,10 @@ def scores(names: list[str], pool: ProcessPoolExecutor) -> Iterator[list[str]]:
     """pyribs is run again where the published score rests on a fault that it has since mended, or is none."""
     jobs = {}
     for name in names:
-        centroids_for(recipe := RECIPES[name])
-        seeds = ARM_SEEDS if name == ARM else SEEDS
-        their_seeds = seeds if name == ARM else [0] if recipe.is_run_again else []
+        recipe, seeds = RECIPES[name], ARM_SEEDS if name == ARM else SEEDS
+        for seed in seeds:
+            centroids_for(recipe, seed)  # here, so that no two workers write one file
+        their_seeds = seeds if name == ARM or not recipe.published else [0] if recipe.is_run_again else []
         jobs[name] = (
             pool.map(partial(score, "qdfast", name), seeds),
             pool.map(partial(score, "pyribs", name), their_seeds),

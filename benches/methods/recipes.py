@@ -41,7 +41,7 @@ class Recipe:
         """
         first = self.groups[0]
         is_faulty = first.kind == "es" or first.selection == "filter"
-        return not self.published or (is_faulty and self.judge != "kde_sklearn")
+        return is_faulty and self.judge != "kde_sklearn"
 
     @property
     def has_gradients(self):

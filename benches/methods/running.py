@@ -18,12 +18,16 @@ FOLDER = Path(__file__).parents[2] / "runs" / "methods"
 SIDES = {"qdfast": ours.Run, "pyribs": theirs.Run, "faulty": partial(ours.Run, cma_emitter=FaultyEmitter)}
 
 
-def centroids_for(recipe):
-    """As published: k-means on 100,000 uniform points. Both libraries read the same file."""
-    path = FOLDER / f"centroids-{recipe.problem.measures}.npy"
+def centroids_for(recipe, seed=0):
+    """As published: k-means on 100,000 uniform points, anew for each seed only with two measures.
+
+    Both libraries read the same file.
+    """
+    seed = seed if recipe.problem.measures == 2 else 0
+    path = FOLDER / f"centroids-{recipe.problem.measures}-{seed}.npy"
     if recipe.cells == "cvt" and not path.exists():
         archive = qd.CVTArchive(
-            solution_dim=1, centroids=10_000, ranges=recipe.problem.ranges, samples=100_000
+            solution_dim=1, centroids=10_000, ranges=recipe.problem.ranges, samples=100_000, seed=seed
         )
         FOLDER.mkdir(parents=True, exist_ok=True)
         np.save(path, archive.centroids)
@@ -32,11 +36,13 @@ def centroids_for(recipe):
 
 def score(side, name, seed):
     """The QD score and the coverage. They are kept in a file, so that a stopped benchmark goes on."""
+    if side == "qdfast" and name == "dds_kde_sklearn":  # both densities are one method here
+        name = "dds"
     path, recipe = FOLDER / f"{side}-{re.sub(r'\W+', '_', name)}-{seed}.json", RECIPES[name]
     if not path.exists():
         qd.set_num_threads(1)
         with threadpool_limits(1):
-            run = SIDES[side](recipe, seed, centroids_for(recipe))
+            run = SIDES[side](recipe, seed, centroids_for(recipe, seed))
             for _ in range(recipe.generations):
                 run.step(recipe.problem, recipe.problem.jacobian)
         FOLDER.mkdir(parents=True, exist_ok=True)
