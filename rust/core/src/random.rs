@@ -26,7 +26,7 @@ pub(crate) fn below(stream: &mut Stream, count: usize) -> usize {
 
 /// Fills `out` with standard normal draws.
 pub fn fill_normal(key: u64, out: &mut [f64]) -> Result<()> {
-    let (nanos, normal) = (out.len() * 2, Ziggurat::get());
+    let (nanos, normal) = (out.len() * 3, Ziggurat::get());
     parallel::for_each(out.chunks_mut(4096).enumerate(), nanos, |(chunk, out)| {
         let mut stream = stream(key, chunk);
         out.fill_with(|| normal.draw(&mut stream));

@@ -132,7 +132,7 @@ impl Variation {
         key: u64,
         out: &mut [f64],
     ) -> Result<()> {
-        let (nanos, chunk_genes) = (out.len() * 2, self.low.len().min(out.len()));
+        let (nanos, chunk_genes) = (out.len() * 4, self.low.len().min(out.len()));
         let chunks = out.chunks_mut(chunk_genes).enumerate();
         parallel::fold(
             chunks,
