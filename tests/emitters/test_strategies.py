@@ -161,7 +161,7 @@ def test_the_density_buffer_is_a_uniform_sample(rng):
 
 def test_the_discount_network_trains_as_torch_does(rng):
     (ours := Perceptron(3)).start(rng)
-    weights = torch.tensor(ours.get_state()["weights"][0], requires_grad=True)
+    weights = torch.tensor(ours.weights.values, requires_grad=True)
     inputs, optimizer = rng.uniform(-1, 1, (32, 3)), torch.optim.Adam([weights], 1e-3)
 
     def theirs():

@@ -66,9 +66,8 @@ def _clustered(count: int, form: Measures, samples: Samples, options: Mapping[st
         shares = form.shares_of(points)
         checks.integer("the number of different samples", len(np.unique(shares, axis=0)), count)
     defaults = {"n_init": 1, "init": "random", "random_state": seed % 2**32}
-    with threadpool_limits(
-        1
-    ):  # or the centroids, by which a checkpoint knows its archive, follow the threads
+    # A checkpoint knows its archive by the centroids, so they must not depend on the number of threads.
+    with threadpool_limits(1):
         return np.asarray(
             k_means(shares, count, **defaults | dict(checks.instance("k_means_kwargs", options, dict)))[0]
         )

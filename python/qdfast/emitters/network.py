@@ -89,13 +89,14 @@ class NetworkEmitter(GuidedEmitter):
         return np.vstack([candidates[bold], candidates[careful]])
 
     def get_state(self) -> dict[str, Array]:
-        return super().get_state() | self._network.get_state() | {"outputs": np.array(self._network.outputs)}
+        own = self._network.weights.get_state() | {"outputs": np.array(self._network.outputs)}
+        return super().get_state() | own
 
     def set_state(self, state: dict[str, Array]) -> None:
         super().set_state(state)
         outputs = checks.integer("outputs", state["outputs"].item(), 0, state["weights"].size)
         self._network = Network(self.features.dim, outputs)
-        self._network.set_state(state)
+        self._network.weights.set_state(state)
 
     def _learn(self, outlook: Outlook, steps: int, rng: np.random.Generator) -> tuple[Layout, Floats]:
         """Also returns how far each output is usually off."""

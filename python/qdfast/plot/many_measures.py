@@ -14,7 +14,7 @@ from qdfast._base.checks import Floats
 from qdfast.archives import Archive, CellArchive
 from qdfast.plot.archives import scatter
 from qdfast.plot.canvas import archive_of, axes_or_new
-from qdfast.plot.labels import Colours, mark_values
+from qdfast.plot.labels import Colours, mark_values, write_plainly
 
 _MOST_AXES, _MOST_PAIRED, _MOST_LINES = 32, 10, 5000
 
@@ -111,7 +111,7 @@ def pairs(
                 dots.set_sizes(dots.get_sizes() / side)
         ax.label_outer()
     bar = figure.colorbar(ColorizingArtist(Colorizer(**colours.style)), ax=figure.axes, aspect=20 + 5 * side)
-    bar.ax.yaxis.set_label_text(colours.label(), parse_math=False)
+    write_plainly(bar.ax.yaxis, colours.label())
     return figure
 
 

@@ -1,13 +1,10 @@
 """A small neural network. It is in NumPy, since a step of this size costs more in torch."""
 
-from itertools import pairwise
-
 import numpy as np
 
-from qdfast._base import checks
 from qdfast._base.checks import Array, Floats
-from qdfast.emitters.adam import adam_step
 from qdfast.emitters.models.base import centre_and_scale
+from qdfast.emitters.models.weights import Weights
 
 WIDTH, _MINIBATCH, _RATE = 64, 128, 7e-3
 _GAIN = 3.5
@@ -23,24 +20,15 @@ class Network:
     def __init__(self, inputs: int, outputs: int) -> None:
         self.outputs, self._terms = outputs, 2 * inputs + WIDTH + 1
         shapes = [(inputs, WIDTH), (1, WIDTH), (WIDTH, WIDTH), (1, WIDTH), (self._terms, outputs)]
-        ends = np.cumsum([0, *(rows * columns for rows, columns in shapes)])
-        self._numbers = np.zeros((4, ends[-1]), np.float32)
-        """The weights, their gradient, and Adam's two running means."""
-        self._weights, self._gradients = (
-            [
-                row[start:stop].reshape(shape)
-                for (start, stop), shape in zip(pairwise(ends), shapes, strict=True)
-            ]
-            for row in self._numbers[:2]
-        )
-        self._steps = 0
+        self.weights = weights = Weights(shapes)
+        self._layers, self._gradients = weights.layers(weights.values), weights.layers(weights.gradient)
         self._last_layer, self._centre = np.zeros((self._terms, outputs), np.float32), np.zeros(outputs)
         self._scale = np.ones(outputs)
 
     def train(self, inputs: Floats, outputs: Floats, steps: int, rng: np.random.Generator) -> None:
         """Steps of Adam on the known outputs. Then least squares give the last layer that predicts."""
-        if not self._steps:
-            for weights in self._weights[:4]:
+        if not self.weights.steps:
+            for weights in self._layers[:4]:
                 weights[:] = rng.normal(0, 1 / np.sqrt(max(len(weights), 4)), weights.shape)
         self._centre, self._scale = centre_and_scale(outputs)
         known, scaled = np.isfinite(outputs), (_GAIN * inputs).astype(np.float32)
@@ -48,7 +36,7 @@ class Network:
         for step, rows in enumerate(rng.integers(len(inputs), size=(steps, _MINIBATCH))):
             self._find_gradient(scaled[rows], targets[rows], known[rows])
             self._take_step(_RATE * min(1, 2 * (1 - step / steps)))
-        self._last_layer = self._weights[4].copy()
+        self._last_layer = self._layers[4].copy()
         if self._terms <= _MOST_SOLVED:
             self._solve_last_layer(self._forward(scaled)[0], targets, known)
 
@@ -66,31 +54,22 @@ class Network:
         scaled, count = (_GAIN * inputs).astype(np.float32), inputs.shape[1]
         terms, first, second = self._forward(scaled)
         lines, curves, hidden, _ = np.split(self._last_layer.T, [count, 2 * count, -1], axis=1)
-        back = (second.slopes()[:, None] * hidden).reshape(-1, WIDTH) @ self._weights[2].T
+        back = (second.slopes()[:, None] * hidden).reshape(-1, WIDTH) @ self._layers[2].T
         back = (back.reshape(len(inputs), -1, WIDTH) * first.slopes()[:, None]).reshape(-1, WIDTH)
-        slopes = (
-            (back @ self._weights[0].T).reshape(len(inputs), -1, count) + lines + curves * scaled[:, None]
-        )
+        slopes = (back @ self._layers[0].T).reshape(len(inputs), -1, count) + lines + curves * scaled[:, None]
         return self._centre + self._scale * (terms @ self._last_layer), slopes * (
             _GAIN * self._scale[:, None]
         )
 
-    def get_state(self) -> dict[str, Array]:
-        return {"weights": self._numbers[[0, 2, 3]], "steps": np.array(self._steps)}
-
-    def set_state(self, state: dict[str, Array]) -> None:
-        self._numbers[[0, 2, 3]] = checks.finite("weights", state["weights"], (3, self._numbers.shape[1]))
-        self._steps = checks.integer("steps", state["steps"].item(), 0)
-
     def _forward(self, scaled: Array) -> tuple[Array, _Layer, _Layer]:
-        first = _Layer(scaled @ self._weights[0] + self._weights[1])
-        second = _Layer(first.values @ self._weights[2] + self._weights[3])
+        first = _Layer(scaled @ self._layers[0] + self._layers[1])
+        second = _Layer(first.values @ self._layers[2] + self._layers[3])
         ones = np.ones((len(scaled), 1), np.float32)
         return np.concatenate([scaled, scaled * scaled / 2, second.values, ones], axis=1), first, second
 
     def _find_gradient(self, scaled: Array, targets: Array, known: Array) -> None:
         """Of Huber's loss, so that no outlier can throw the weights off."""
-        (terms, first, second), weights, gradients = self._forward(scaled), self._weights, self._gradients
+        (terms, first, second), weights, gradients = self._forward(scaled), self._layers, self._gradients
         misses = (terms @ weights[4] - targets).clip(-1, 1) * known
         np.matmul(terms.T, misses, out=gradients[4])
         back = misses @ weights[4][-WIDTH - 1 : -1].T * second.slopes()
@@ -101,11 +80,8 @@ class Network:
         back.sum(axis=0, out=gradients[1][0])
 
     def _take_step(self, rate: float) -> None:
-        weights, gradient = self._numbers[:2]
-        if not np.isfinite(gradient @ gradient):
-            return
-        self._steps += 1
-        weights -= adam_step(self._numbers[2:], gradient, self._steps, rate, forgetting=0.01, floor=1e-12)
+        if np.isfinite(self.weights.gradient @ self.weights.gradient):
+            self.weights.descend(rate, forgetting=0.01, floor=1e-12)
 
     def _solve_last_layer(self, terms: Array, targets: Array, known: Array) -> None:
         """Outputs that are always known learn from all rows, and the others from those that have them all."""

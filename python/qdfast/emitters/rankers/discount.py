@@ -69,7 +69,7 @@ class DiscountRanker(LearningRanker):
         return merits - self._network.predict(self._inputs(measures)).reshape(merits.shape)
 
     def observe(self, results: Results, rng: np.random.Generator) -> None:
-        if not self._network.is_started:
+        if not self._network.weights.steps:
             self._network.start(rng)
             if len(centres := self._empty_centres(_FIRST_POINTS, rng)):
                 self._network.train(centres, np.zeros(len(centres)), rng)
@@ -79,10 +79,10 @@ class DiscountRanker(LearningRanker):
         self._network.train(np.vstack([inputs, centres]), np.append(targets, np.zeros(len(centres))), rng)
 
     def get_state(self) -> dict[str, Array]:
-        return self._network.get_state()
+        return self._network.weights.get_state()
 
     def set_state(self, state: dict[str, Array]) -> None:
-        self._network.set_state(state)
+        self._network.weights.set_state(state)
 
     def _merits(self, objective: Floats) -> Floats:
         """The objectives, on a scale from 0 at the worse end of their range to 1 at the better."""

@@ -38,8 +38,8 @@ class CMA(Strategy):
         checks.fits_memory("the covariance matrices", 8 * instances * dim * (1 if diagonal else dim))
         super().__init__(instances, dim)
         self.diagonal = diagonal
-        self._usual_parents = np.full(instances, population // 2)
-        self._population, self._usual_rates = population, self._rates(self._usual_parents, population)
+        self._population, self._usual_parents = population, np.full(instances, population // 2)
+        self._usual_rates = self._rates(self._usual_parents)
         self._expected_length = math.sqrt(dim) * (1 - 1 / (4 * dim) + 1 / (21 * dim**2))
         learning = float((self._usual_rates.c_one + self._usual_rates.c_mu)[0])
         self._refresh_every = 1 if diagonal else max(1, round(1 / (dim * learning)))
@@ -82,8 +82,9 @@ class CMA(Strategy):
 
     def update(self, noise: Floats, order: NDArray[np.intp], parents: NDArray[np.intp] | None = None) -> None:
         """By default the better half are parents. An instance with none stays as it is."""
-        is_usual = parents is None or (parents == self._usual_parents).all()
-        rates = self._usual_rates if parents is None or is_usual else self._rates(parents, self._population)
+        rates = self._usual_rates
+        if parents is not None and (parents != self._usual_parents).any():
+            rates = self._rates(parents)
         weights, mass, c_sigma, damping, c_path, c_one, c_mu = rates
         best = noise[np.arange(len(noise))[:, None], order[:, : weights.shape[1]]]
         steps = self._steps(best)
@@ -120,8 +121,8 @@ class CMA(Strategy):
             {name: checks.finite(name, state[name], own.shape) for name, own in self.get_state().items()}
         )
 
-    def _rates(self, parents: NDArray[np.intp], population: int) -> _Rates:
-        dim, weights, learns = self.dim, parent_weights(parents, population), parents > 0
+    def _rates(self, parents: NDArray[np.intp]) -> _Rates:
+        dim, weights, learns = self.dim, parent_weights(parents, self._population), parents > 0
         mass = 1 / np.where(learns, np.vecdot(weights, weights), 1)
         c_sigma = (mass + 2) / (dim + mass + 5)  # (55)
         damping = 1 + 2 * np.maximum(0, np.sqrt((mass - 1) / (dim + 1)) - 1) + c_sigma
